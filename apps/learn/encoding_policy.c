@@ -4,10 +4,11 @@
 #include "apps/learn/net/saved.h"
 #include "apps/learn/pipeline/pipeline.h"
 
-/* The most that the steps which take a node's output make up for. */
-static enum fps_encoding_scope scope_after(const fps_pipeline *pipeline, const fps_node *node)
+/* The most that all steps which take a node's output make up for. `last` is that of the learner. */
+static enum fps_encoding_scope scope_after(const fps_pipeline *pipeline, const fps_node *node,
+                                           enum fps_encoding_scope last)
 {
-    enum fps_encoding_scope scope = node == pipeline->last ? FPS_ENCODE_MEANS : FPS_ENCODE_EXTREMES;
+    enum fps_encoding_scope scope = node == pipeline->last ? last : FPS_ENCODE_EXTREMES;
     for (const fps_node *next = node + 1; next < pipeline->nodes + pipeline->count; next++) {
         bool takes_it = false;
         FPS_EACH (input, next->inputs)
@@ -19,7 +20,7 @@ static enum fps_encoding_scope scope_after(const fps_pipeline *pipeline, const f
             own = FPS_ENCODE_OFFSETS;
         else if (next->op == &fps_op_onehot || next->op == &fps_op_impute ||
                  next->op == &fps_op_concat)
-            own = scope_after(pipeline, next);
+            own = scope_after(pipeline, next, last);
         scope = MIN(scope, own);
     }
     return scope;
@@ -29,12 +30,15 @@ struct fps_encoding_policy fps_encoding_policy_of(const fps_job *job)
 {
     const struct fps_learner_params *params = job->params;
     g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, NULL);
+    enum fps_encoding_scope own = fps_learner_model_of(job)->encoding_scope,
+                            last = params->intercept ? MIN(own, FPS_ENCODE_EXTREMES)
+                                                     : FPS_ENCODE_MEANS;
     if (!fps_pipeline_keeps_columns(pipeline))
-        return (struct fps_encoding_policy){scope_after(pipeline, pipeline->nodes),
+        return (struct fps_encoding_policy){scope_after(pipeline, pipeline->nodes, last),
                                             .shifts_labels = params->intercept};
     bool is_sgd = params->solver == FPS_SOLVER_SGD;
     double l2 = is_sgd ? params->l2.values[0] : 0;
-    return (struct fps_encoding_policy){fps_learner_model_of(job)->encoding_scope,
+    return (struct fps_encoding_policy){own,
                                         .shifts_labels = true,
                                         .lacks_intercept = !params->intercept,
                                         .has_l1 = !params->intercept && params->l1 > 0,

@@ -92,7 +92,7 @@ static bool add_row_scales(const fps_job *job, const struct fps_net *net, fps_pl
                            GError **error)
 {
     g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, builder, error);
-    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, NULL);
+    g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, &builder->plan, NULL);
     g_auto(fps_row_codes) codes = {0};
     if (schema == NULL)
         return false;

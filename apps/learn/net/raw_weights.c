@@ -12,24 +12,44 @@ void fps_row_codes_clear(fps_row_codes *codes)
     fps_list_clear(codes->rows);
 }
 
-void fps_row_codes_init(fps_row_codes *codes, const struct fps_net *net,
-                        const fps_tabular_schema *schema, const fps_pipeline *pipeline)
+/* Adds the codes of the input's features, which are the `width` rows from `first` on. */
+static void add_columns(fps_row_codes *codes, const fps_tabular_schema *schema, uint64_t first,
+                        uint64_t width)
 {
     const struct fps_input_encoding *encoding = fps_tabular_encoding(schema);
-    codes->label_offset = encoding->label_offset;
-    if (pipeline != NULL && !fps_pipeline_keeps_columns(pipeline))
-        return;
-    bool lacks_flags = net->features < fps_tabular_feature_count(schema); /* after impute */
+    bool lacks_flags = width < fps_tabular_feature_count(schema); /* after impute */
     uint32_t feature = 0, row = 0;
     double scale = fps_tabular_scale(schema);
     FPS_EACH (code, encoding->codes) {
         for (; feature < code->feature; feature++)
             row += !lacks_flags || !fps_tabular_feature_is_missing_flag(schema, feature);
-        if (row < net->features &&
-            (code->exponent != 0 || code->offset != 0 || feature == encoding->pivot))
-            *fps_list_add(codes->rows) = (struct fps_row_code){
-                row, feature, ldexp(1, -code->exponent), code->offset * scale, code->mean * scale};
+        if (row < width && (code->exponent != 0 || code->offset != 0 || feature == encoding->pivot))
+            *fps_list_add(codes->rows) =
+                (struct fps_row_code){(uint32_t)first + row, feature, ldexp(1, -code->exponent),
+                                      code->offset * scale, code->mean * scale};
     }
+}
+
+static void add_node(fps_row_codes *codes, const fps_tabular_schema *schema, uint64_t first,
+                     const fps_node *node)
+{
+    if (fps_node_keeps_columns(node))
+        add_columns(codes, schema, first, node->type.width);
+    for (size_t i = 0; node->op == &fps_op_concat && i < node->inputs.count; i++) {
+        add_node(codes, schema, first, node->inputs.at[i]);
+        first += node->inputs.at[i]->type.width;
+    }
+}
+
+void fps_row_codes_init(fps_row_codes *codes, const struct fps_net *net,
+                        const fps_tabular_schema *schema, const fps_pipeline *pipeline)
+{
+    const struct fps_input_encoding *encoding = fps_tabular_encoding(schema);
+    codes->label_offset = encoding->label_offset;
+    if (pipeline == NULL || pipeline->count == 1)
+        add_columns(codes, schema, 0, net->features);
+    else
+        add_node(codes, schema, 0, pipeline->last);
     FPS_EACH (code, codes->rows)
         if (code->feature == encoding->pivot)
             codes->pivot = code;

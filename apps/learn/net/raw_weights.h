@@ -23,7 +23,7 @@ typedef struct fps_row_codes {
 void fps_row_codes_clear(fps_row_codes *codes);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_row_codes, fps_row_codes_clear)
 
-/* `pipeline` may be NULL. If it makes features of its own, no row is listed. */
+/* `pipeline` is bound, or NULL. The features that it makes have no codes. */
 void fps_row_codes_init(fps_row_codes *codes, const struct fps_net *net,
                         const fps_tabular_schema *schema, const fps_pipeline *pipeline);
 

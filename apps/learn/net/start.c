@@ -1,7 +1,9 @@
 /* Weight initialization of a net's table: random, and warm-started from the model in `init`. */
+#include "apps/learn/encoding_policy.h"
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/rebase.h"
 #include "apps/learn/net/saved.h"
+#include "apps/learn/tabular/encoding.h"
 #include "apps/learn/tabular/tabular.h"
 #include "common/os/spill_buffer.h"
 
@@ -57,6 +59,17 @@ static char *describe_hidden(const uint32_t *widths, size_t count)
     return g_string_free(g_string_append_c(text, ']'), FALSE);
 }
 
+/* Whether the job would take over offsets that only the intercept makes up for. */
+static bool inherits_offsets(const fps_job *job, const fps_saved_net *saved)
+{
+    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, NULL);
+    bool has_offsets = false;
+    FPS_EACH (code, fps_tabular_encoding(saved->schema)->codes)
+        has_offsets |= code->offset != 0;
+    return has_offsets && !fps_pipeline_keeps_columns(pipeline) &&
+           fps_encoding_policy_of(job).scope == FPS_ENCODE_MEANS;
+}
+
 static bool check_compatible(const fps_job *job, const fps_saved_net *saved, GError **error)
 {
     const struct fps_learner_params *params = job->params;
@@ -80,6 +93,13 @@ static bool check_compatible(const fps_job *job, const fps_saved_net *saved, GEr
                         "%s has the hidden layers %s, but params.hidden is %s; make them equal, or "
                         "start without init",
                         job->init, theirs, ours);
+    if (job->pipeline != NULL && earlier->intercept && !params->intercept &&
+        inherits_offsets(job, saved))
+        return fps_fail(
+            error, FPS_INVALID,
+            "the pipeline of %s passes on centred columns, which need an intercept; set "
+            "params.intercept to true, or start without init",
+            job->init);
     return (earlier->classes > 0) == params->classify ||
            fps_fail(error, FPS_INVALID,
                     "%s predicts %s, and this job does not; set params.loss to \"%s\" and "
@@ -206,7 +226,7 @@ static bool match(initializer *s, const fps_job *job, fps_plan_builder *builder,
                       "init: earlier weights for %" PRIu64 " of %" PRIu64 " features%s", features,
                       net->features, net->classes > 0 ? of_classes : "");
     g_autoptr(fps_pipeline) pipeline =
-        job->pipeline != NULL ? fps_job_pipeline(job, job->pipeline, NULL) : NULL;
+        job->pipeline != NULL ? fps_pipeline_of(job, &builder->plan, NULL) : NULL;
     fps_saved_rebase(&s->earlier, net, schema, pipeline, s->features);
     return true;
 }

@@ -211,10 +211,9 @@ bool fps_pipeline_check_end(const fps_pipeline *pipeline, const char *learner, G
     return check_type("pipeline", learner, FPS_TAKES_NUMBERS, pipeline->last, error);
 }
 
-bool fps_pipeline_keeps_columns(const fps_pipeline *pipeline)
+bool fps_node_keeps_columns(const fps_node *node)
 {
-    for (size_t i = 1; i < pipeline->count; i++)
-        if (pipeline->nodes[i].op != &fps_op_onehot && pipeline->nodes[i].op != &fps_op_impute)
-            return false;
-    return true;
+    while (node->op == &fps_op_onehot || node->op == &fps_op_impute)
+        node = node->inputs.at[0];
+    return node->op == NULL;
 }

@@ -37,8 +37,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_pipeline, fps_pipeline_free)
 /* Refuses a pipeline whose output is not vectors. */
 bool fps_pipeline_check_end(const fps_pipeline *pipeline, const char *learner, GError **error);
 
-/* Whether the output is the input's own features, at most without their missing-value flags. */
-bool fps_pipeline_keeps_columns(const fps_pipeline *pipeline);
+/* Whether a node's output is the input's own features, at most without their missing-value flags.
+ */
+bool fps_node_keeps_columns(const fps_node *node);
+
+static inline bool fps_pipeline_keeps_columns(const fps_pipeline *pipeline)
+{
+    return fps_node_keeps_columns(pipeline->last);
+}
 
 /* job.c */
 

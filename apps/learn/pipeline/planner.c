@@ -230,6 +230,10 @@ fps_planner *fps_planner_new(const fps_job *job, const fps_fitted *earlier,
     const fps_pipeline_profile *profile = planner->profile;
     for (size_t i = 1; i < profile->pipeline->count; i++) {
         const fps_node *node = &profile->pipeline->nodes[i];
+        if (node->op->count != NULL) {
+            fps_node_set_metadata(node, &builder->plan, "found_bytes", (double)node->found_bytes);
+            fps_node_set_metadata(node, &builder->plan, "found_count", (double)node->found_count);
+        }
         planner->tables[i] = node->cells;
         planner->tables[i].in_model = true;
         if (node->passes > 0 || node->op == &fps_op_vocabulary)
@@ -249,10 +253,6 @@ static bool add_tables(fps_planner *planner, const struct fps_workload *workload
         const fps_node *node = &profile->pipeline->nodes[i];
         g_autofree char *name = fps_node_table_name(node);
         sums = MAX(sums, workload->fit_passes[i] > 0 ? fps_node_sum_cells(node) : 0);
-        if (node->op->count != NULL) {
-            fps_node_set_metadata(node, &builder->plan, "found_bytes", (double)node->found_bytes);
-            fps_node_set_metadata(node, &builder->plan, "found_count", (double)node->found_count);
-        }
         if (node->cells.rows > 0 &&
             (!fps_plan_builder_add_table(builder, name, planner->tables[i], error) ||
              (profile->cells[i] != NULL && !planner->is_stored[i] &&

@@ -1,5 +1,7 @@
 /* Exponents make scaling exact, and offsets are round numbers, so whole numbers stay exact too. A
- * feature of a usual size is left as it is. */
+ * feature of a usual size is left as it is.
+ *
+ * The replicas of a federation must choose alike, so only exactly rounded functions are used. */
 #include "apps/learn/tabular/choose_encoding.h"
 
 #include <math.h>
@@ -22,6 +24,7 @@ enum {
     MIN_SPARSE_EXPONENT = -12, /* the small weights of rare words, say, are as they should be */
     MAX_SPARSE_EXPONENT = 2,
     EXTREME_EXPONENT = 12,
+    MAX_SCALED_PIXELS = 1 << 20, /* each takes a code, and a site may claim any number */
 };
 
 struct chooser {
@@ -32,6 +35,16 @@ struct chooser {
     double min_offset;                     /* in spreads */
     const struct fps_feature_stats *pivot; /* or NULL */
 };
+
+static double root_of_squares(double a, double b)
+{
+    return sqrt(a * a + b * b);
+}
+
+static int nearest_exponent(double size)
+{
+    return ilogb(size * M_SQRT2);
+}
 
 static bool has_offset(const struct fps_feature_stats *stats, double spreads)
 {
@@ -55,7 +68,7 @@ static double offset_of(const struct fps_feature_stats *stats)
 
 static int exponent_of(double size, const fps_tabular_schema *schema)
 {
-    return size > 0 ? (int)lround(log2(fmax(size, MIN_SIZE) * schema->scale)) : 0;
+    return size > 0 ? nearest_exponent(fmax(size, MIN_SIZE) * schema->scale) : 0;
 }
 
 /* That of the root mean square of the values that are not zero, unless it is usual. */
@@ -63,7 +76,8 @@ static int uncentred_exponent(const struct fps_feature_stats *stats,
                               const fps_tabular_schema *schema)
 {
     int exponent = exponent_of(
-        stats->share > 0 ? hypot(stats->mean, stats->spread) / sqrt(stats->share) : 0, schema);
+        stats->share > 0 ? root_of_squares(stats->mean, stats->spread) / sqrt(stats->share) : 0,
+        schema);
     bool is_sparse = !fps_schema_has_columns(schema) && stats->share < 0.5;
     return is_sparse && exponent >= MIN_SPARSE_EXPONENT && exponent <= MAX_SPARSE_EXPONENT
                ? 0
@@ -80,7 +94,7 @@ static int centred_exponent(const struct chooser *c, const struct fps_feature_st
 {
     double spread = stats->spread;
     if (c->pivot != NULL)
-        spread = hypot(spread, stats->mean / c->pivot->mean * c->pivot->spread);
+        spread = root_of_squares(spread, stats->mean / c->pivot->mean * c->pivot->spread);
     return exponent_of(spread > 0 ? spread : fabs(stats->mean), c->schema);
 }
 
@@ -88,7 +102,7 @@ static int centred_exponent(const struct chooser *c, const struct fps_feature_st
 static int limit_exponent(const struct chooser *c, int exponent)
 {
     if (exponent < 0 && c->policy.sgd_l2 > 0)
-        exponent = CLAMP((int)lround(log2(c->policy.sgd_l2 / c->stats->records) / 2), exponent, 0);
+        exponent = CLAMP(nearest_exponent(sqrt(c->policy.sgd_l2 / c->stats->records)), exponent, 0);
     int usual = c->policy.scope == FPS_ENCODE_ALL ? USUAL_EXPONENT : EXTREME_EXPONENT;
     return c->policy.scope >= FPS_ENCODE_EXTREMES && ABS(exponent) > usual ? exponent : 0;
 }
@@ -115,7 +129,8 @@ static const struct fps_feature_stats *choose_pivot(const struct chooser *c)
     double max = 0, penalty = (c->policy.has_l1 ? L1_PIVOT_SPREAD : 1 / sqrt(c->stats->records)) /
                               c->schema->scale;
     FPS_EACH (stats, c->stats->features) {
-        double ratio = is_centred(c, stats) ? fabs(stats->mean) / hypot(stats->spread, penalty) : 0;
+        double ratio =
+            is_centred(c, stats) ? fabs(stats->mean) / root_of_squares(stats->spread, penalty) : 0;
         count += ratio > 0;
         if (ratio > max) {
             max = ratio;
@@ -142,8 +157,9 @@ static void choose_centring(struct chooser *c)
 /* Pixels share one exponent, which keeps them bytes. Only SGD needs it. */
 static void scale_pixels(const struct chooser *c, struct fps_input_encoding *encoding)
 {
-    int exponent = (int)ceil(log2(c->stats->pixel_bound * c->schema->scale));
-    if (!c->policy.is_for_sgd || c->policy.scope != FPS_ENCODE_ALL || exponent <= USUAL_EXPONENT)
+    int exponent = ilogb(nextafter(c->stats->pixel_bound * c->schema->scale, 0)) + 1;
+    if (!c->policy.is_for_sgd || c->policy.scope != FPS_ENCODE_ALL || exponent <= USUAL_EXPONENT ||
+        c->schema->features > MAX_SCALED_PIXELS)
         return;
     struct fps_input_encoding means = *encoding;
     encoding->codes = (__typeof__(encoding->codes)){0};

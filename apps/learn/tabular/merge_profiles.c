@@ -96,6 +96,7 @@ static void add_site(site_set *sites, struct fps_site_profile *profile, bool cla
         profile->mismatch = g_strdup("the description of its data is damaged");
         return;
     }
+    fps_site_stats_encode(&numbers, schema);
     g_ptr_array_add(sites->schemas, g_steal_pointer(&schema));
     entry.json = g_steal_pointer(&json);
     g_array_append_val(sites->entries, entry);

@@ -146,27 +146,28 @@ static void put_decoded(shifter *s, const struct fps_examples *e, size_t record)
     }
 }
 
-/* Removes the means that stand for missing values. */
-static void remove_filled(shifter *s)
+/* Removes zeros, and the means that stand for missing values. `is_missing` is by feature, and is
+ * all false before and after. */
+static void remove_filled(shifter *s, bool *is_missing)
 {
-    for (size_t i = 0; i < s->count; i++) {
-        uint32_t next = s->keys[i] + 1;
-        if (next < s->schema->features && fps_tabular_feature_is_missing_flag(s->schema, next) &&
-            value_of(s, next) != 0)
-            s->values[i] = 0;
-    }
+    for (size_t i = 0; i < s->count; i++)
+        if (s->keys[i] > 0 && fps_tabular_feature_is_missing_flag(s->schema, s->keys[i]))
+            is_missing[s->keys[i] - 1] = true;
     size_t kept = 0;
     for (size_t i = 0; i < s->count; i++) {
         s->keys[kept] = s->keys[i];
         s->values[kept] = s->values[i];
-        kept += s->values[i] != 0;
+        kept += s->values[i] != 0 && !is_missing[s->keys[i]];
     }
     s->count = kept;
+    for (size_t i = 0; i < s->count; i++)
+        is_missing[MAX(s->keys[i], 1) - 1] = false;
 }
 
 GString *fps_unit_decode(const fps_tabular_schema *schema, const struct fps_examples *examples)
 {
     g_auto(shifter) s = new_shifter(schema);
+    g_autofree bool *is_missing = g_new0(bool, schema->features + 1);
     GString *records = g_string_new(NULL);
     uint64_t classes = fps_tabular_class_count(schema);
     for (size_t r = 0; r < (size_t)examples->records + examples->held_out; r++) {
@@ -175,7 +176,7 @@ GString *fps_unit_decode(const fps_tabular_schema *schema, const struct fps_exam
         if (classes > 0)
             head.class =
                 (uint32_t)(examples->labels[r] >= 0 ? examples->labels[r] : (double)classes);
-        remove_filled(&s);
+        remove_filled(&s, is_missing);
         append_record(&s, head, records);
     }
     return records;

@@ -9,8 +9,7 @@
  *     numbers, label      the statistics of each numeric feature and of numeric labels, rounded
  *     pixel_bound         the power of two at or above the largest value, if the records are images
  *
- * The schema has an encoding of its own, made from the rounded statistics. It applies to `bound`,
- * `norm`, `mean` and `spread`. */
+ * `bound`, `norm`, `mean` and `spread` are under the encoding of fps_site_stats_encode. */
 #include "apps/learn/tabular/load.h"
 #include "apps/learn/tabular/merge_schema.h"
 #include "apps/learn/tabular/site_stats.h"
@@ -66,13 +65,12 @@ static GBytes *build_unit(const fps_tabular_input *input, const fps_tabular_sche
 static bool encode_own(const fps_tabular_input *input, const fps_job *job, fps_input_stats *stats,
                        GError **error)
 {
-    struct fps_encoding_policy policy = {FPS_ENCODE_ALL, .shifts_labels = true, .is_for_sgd = true};
     fps_tabular_schema *own = input->inferred_schema;
     if (!fps_input_stats_collect(stats, input->records, &input->mapping, own,
                                  job->test.holdout_every, error))
         return false;
     fps_site_stats_round(stats);
-    fps_schema_set_encoding(own, fps_choose_encoding(stats, own, policy));
+    fps_site_stats_encode(stats, own);
     return true;
 }
 

@@ -31,6 +31,13 @@ void fps_site_stats_round(fps_input_stats *stats)
     stats->pixel_bound = stats->pixel_bound > 0 ? exp2(ceil(log2(stats->pixel_bound))) : 0;
 }
 
+void fps_site_stats_encode(const fps_input_stats *stats, fps_tabular_schema *own)
+{
+    struct fps_encoding_policy policy = {FPS_ENCODE_ALL, .shifts_labels = true, .is_for_sgd = true};
+    fps_list_clear(own->encoding.codes);
+    own->encoding = fps_choose_encoding(stats, own, policy);
+}
+
 static json_t *feature_json(const struct fps_feature_stats *stats)
 {
     return json_pack("[ffffb]", stats->count, stats->share, stats->mean, stats->spread,

@@ -7,6 +7,10 @@
 /* Rounds each statistic to about three digits of the spread, since they leave the site. */
 void fps_site_stats_round(fps_input_stats *stats);
 
+/* Gives a site's own schema the encoding under which it measures its unit. The encoding is not
+ * sent, since it follows from the rounded statistics. */
+void fps_site_stats_encode(const fps_input_stats *stats, fps_tabular_schema *own);
+
 /* Adds the members `numbers`, `label` and `pixel_bound` to a profile. */
 void fps_site_stats_write(const fps_input_stats *stats, const fps_tabular_schema *schema,
                           json_t *profile);

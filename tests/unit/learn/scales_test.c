@@ -90,6 +90,30 @@ START_TEST(lbfgs_does_not_stop_in_the_valley_of_a_start_and_an_end)
 }
 END_TEST
 
+/* The second branch holds the raw columns, so the optimum is at most that of the columns alone. */
+START_TEST(raw_columns_in_a_branch_of_a_pipeline_keep_their_digits)
+{
+    struct raw_table table;
+    raw_table_draw(&table, layouts[_i], CLASSES, 1);
+    const char *path = raw_table_write(&table, "raw", ',', IN_ORDER);
+    g_auto(trained) model = trained_new("linear", path,
+                                        "'pipeline': [{'op': 'concat', 'branches': [[{'op': "
+                                        "'standardize'}], []]}], 'params': {'l2': 300}");
+    double optimum = raw_optimum(&(struct raw_problem){&table, true, true, .l2 = 300}), loss = 0,
+           predicted[RAW_RECORDS];
+    ck_assert_double_lt(model.run->driver.metrics[0], optimum);
+    trained_predict(&model, path, true, predicted, RAW_RECORDS);
+    for (unsigned r = 0; r < RAW_RECORDS; r++)
+        loss -= log(table.y[r] != 0 ? predicted[r] : 1 - predicted[r]);
+    for (unsigned c = 0; c < 2 * RAW_COLUMNS; c++)
+        loss += 150 *
+                pow(trained_number(&model, "weights.tsv",
+                                   test_format("%u:c%u", c / RAW_COLUMNS + 1, c % RAW_COLUMNS + 1)),
+                    2);
+    ck_assert_double_eq_tol(loss / model.run->driver.metrics[0], 1, 1e-6);
+}
+END_TEST
+
 static void predict_unpenalized(const struct raw_table *table, int kind, char separator,
                                 const unsigned *order, double *predicted)
 {
@@ -166,6 +190,8 @@ START_TEST(init_keeps_the_predictions_of_a_model_with_another_encoding)
         {"linear", "'params': {'loss': 'squared', 'solver': 'sgd'"},
         {"linear", "'params': {'loss': 'squared', 'solver': 'sgd', 'intercept': false"},
         {"linear", "'pipeline': [{'op': 'impute'}], 'params': {'loss': 'squared', 'solver': 'sgd'"},
+        {"mlp", "'pipeline': [{'op': 'concat', 'branches': [[{'op': 'impute'}], [{'op': "
+                "'standardize'}]]}], 'params': {'loss': 'squared', 'hidden': 4"},
         {"mlp", "'pipeline': [{'op': 'standardize'}], 'params': {'loss': 'squared', 'hidden': 4"},
     };
     struct raw_table first, second;
@@ -243,8 +269,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase,
                         shifts_scales_orders_and_separators_leave_unpenalized_predictions_the_same,
                         0, 16 * CHANGES);
+    tcase_add_loop_test(tcase, raw_columns_in_a_branch_of_a_pipeline_keep_their_digits, 0, 2);
     tcase_add_loop_test(tcase, an_mlp_scales_its_inputs, 0, 4);
-    tcase_add_loop_test(tcase, init_keeps_the_predictions_of_a_model_with_another_encoding, 0, 5);
+    tcase_add_loop_test(tcase, init_keeps_the_predictions_of_a_model_with_another_encoding, 0, 6);
     tcase_add_loop_test(tcase, kmeans_writes_raw_centres_that_keep_their_digits, 0,
                         G_N_ELEMENTS(clusters));
     tcase_add_test(tcase, standardize_keeps_one_hot_columns_sparse_and_unscaled);
