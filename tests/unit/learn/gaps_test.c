@@ -53,7 +53,8 @@ START_TEST(gaps_in_training_and_test_are_means_with_an_indicator)
     /* The columns are a, a= and b; and a has the offset 1700000003. */
     const float expected[] = {-2, 0, 0, 0, 1, 0.75F, 2, 0, 0, 0, 1, 0.25F};
     ck_assert(unit.columns == 3 && unit.starts == NULL && unit.values != NULL);
-    ck_assert_mem_eq(unit.values, expected, sizeof expected);
+    for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
+        ck_assert_float_eq(unit.values[i], expected[i]);
     ck_assert_double_eq(fps_encoding_code(fps_tabular_encoding(schema), 0).mean, 1700000003);
 }
 END_TEST

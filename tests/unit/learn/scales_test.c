@@ -152,7 +152,8 @@ START_TEST(shifts_scales_orders_and_separators_leave_unpenalized_predictions_the
                                              : table.x[r][column] * sign * pow(10, 36 * size - 18);
     for (unsigned c = 0; change == REORDER && c < RAW_COLUMNS; c++)
         order[c] = (column + RAW_COLUMNS - c) % RAW_COLUMNS;
-    predict_unpenalized(&table, kind, change == SEPARATOR ? ";\t|"[column % 3] : ',', order, after);
+    predict_unpenalized(&table, kind, ",;\t|"[change == SEPARATOR ? 1 + column % 3 : 0], order,
+                        after);
     for (unsigned r = 0; r < RAW_RECORDS; r++)
         ck_assert_msg(fabs(after[r] - before[r]) < 1e-4,
                       "seed %d: record %u went from %.9g to %.9g", _i, r + 1, before[r], after[r]);
