@@ -31,7 +31,6 @@ AC_CHECK_DECL([MBEDTLS_ERR_SSL_NO_USABLE_CIPHERSUITE], [],
 AC_SEARCH_LIBS([mbedtls_pk_init], [mbedcrypto])
 AC_SEARCH_LIBS([mbedtls_x509_crt_init], [mbedx509])
 AC_SEARCH_LIBS([mbedtls_ssl_init], [mbedtls])
-AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is missing (libcsv-dev)])])
 AC_SEARCH_LIBS([sqrt], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 dnl Workers load OpenBLAS when a job needs it, so nothing links it.

@@ -210,7 +210,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 const struct fps_app fps_forecast_app = {
     .name = "forecast",
     .summary = "forecasts a drifting series",
-    .formats = FPS_WORDS("csv"),
+    .formats = FPS_WORDS("csv", "jsonl"),
     .metrics = FPS_WORDS("batch_rmse", "speed_rmse", "hybrid_rmse", "persistence_rmse"),
     .default_iterations = 20,
     .layout = 2,

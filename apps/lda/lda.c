@@ -266,7 +266,7 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
 const struct fps_app fps_lda_app = {
     .name = "lda",
     .summary = "finds the topics of documents",
-    .formats = (const char *const[]){"text", "csv", "uci", "ldac", NULL},
+    .formats = (const char *const[]){"text", "csv", "jsonl", "uci", "ldac", NULL},
     .metrics = (const char *const[]){"log_likelihood", NULL},
     .default_iterations = 200,
     .layout = 2,

@@ -22,6 +22,14 @@ static size_t deciding_metric(const struct fps_net *net)
     return net->classes > 0 ? FPS_METRIC_LOG_LOSS : FPS_METRIC_RMSE;
 }
 
+/* A checkpoint of 0.1.0 has only the accuracy of a classifier without probabilities. */
+static bool is_better(const struct fps_net *net, const double *metrics, const double *best)
+{
+    size_t loss = deciding_metric(net);
+    return isnan(best[loss]) ? !(metrics[FPS_METRIC_ACCURACY] <= best[FPS_METRIC_ACCURACY])
+                             : metrics[loss] < best[loss];
+}
+
 void fps_sweep_keep(const struct fps_solver_context *context)
 {
     struct fps_learner_state *state = context->state;
@@ -30,9 +38,8 @@ void fps_sweep_keep(const struct fps_solver_context *context)
     memcpy(metrics, context->driver->metrics, sizeof metrics);
     if (lacks_loss_metric(&context->net))
         metrics[FPS_METRIC_LOG_LOSS] = scalars[FPS_SCALAR_TEST_LOSS] / scalars[FPS_SCALAR_TESTED];
-    size_t loss = deciding_metric(&context->net);
-    bool is_best = state->sweep_index == 0 || isnan(state->best_metrics[loss]) ||
-                   metrics[loss] < state->best_metrics[loss];
+    bool is_best =
+        state->sweep_index == 0 || is_better(&context->net, metrics, state->best_metrics);
     if (is_best) {
         state->best_index = state->sweep_index;
         memcpy(state->best_metrics, metrics, sizeof state->best_metrics);

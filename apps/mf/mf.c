@@ -127,7 +127,7 @@ static bool tests_convergence(const fps_job *job)
 const struct fps_app fps_mf_app = {
     .name = "mf",
     .summary = "predicts ratings and recommends items",
-    .formats = (const char *const[]){"ratings", "mtx", NULL},
+    .formats = (const char *const[]){"ratings", "mtx", "jsonl", NULL},
     .metrics = (const char *const[]){"train_rmse", "test_rmse", NULL},
     .default_iterations = 10,
     .layout = 1,

@@ -150,7 +150,7 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out,
 const struct fps_app fps_pagerank_app = {
     .name = "pagerank",
     .summary = "ranks the vertices of a graph",
-    .formats = (const char *const[]){"edges", "mtx", "adjacency", NULL},
+    .formats = (const char *const[]){"edges", "mtx", "adjacency", "jsonl", NULL},
     .metrics = (const char *const[]){"residual", NULL},
     .layout = 1,
     .totals = TOTALS,

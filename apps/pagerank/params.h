@@ -7,7 +7,7 @@
 struct fps_pagerank_params {
     double damping;
     double tolerance;
-    bool undirected;
+    struct fps_optional undirected;
     bool weighted;
     json_t *personalize; /* an object of id to weight, at least one positive; or NULL */
 };

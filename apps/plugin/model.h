@@ -14,7 +14,7 @@ enum {
 struct fps_plugin_params {
     char *name;
     uint64_t width;
-    bool undirected;
+    struct fps_optional undirected;
     bool weighted;
     bool stop_early;
     json_t *own; /* an object of the other keys, or NULL */

@@ -61,6 +61,23 @@ static json_t *dump_optional(const struct fps_setting *setting, const void *fiel
     return optional->is_set ? dump_count(setting, &optional->value) : NULL;
 }
 
+static bool parse_optional_flag(const struct fps_setting *setting, json_t *value,
+                                const struct fps_setting_origin *origin, void *field,
+                                GError **error)
+{
+    bool flag = false;
+    bool ok = parse_flag(setting, value, origin, &flag, error);
+    *(struct fps_optional *)field = (struct fps_optional){.is_set = true, .value = flag};
+    return ok;
+}
+
+static json_t *dump_optional_flag(G_GNUC_UNUSED const struct fps_setting *setting,
+                                  const void *field)
+{
+    const struct fps_optional *optional = field;
+    return optional->is_set ? json_boolean(optional->value) : NULL;
+}
+
 static bool parse_real(const struct fps_setting *setting, json_t *value,
                        G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
                        GError **error)
@@ -227,6 +244,8 @@ const struct fps_setting_type fps_type_flag = {parse_flag, dump_flag, NULL, SCHE
 const struct fps_setting_type fps_type_count = {parse_count, dump_count, NULL, SCHEMA("integer")};
 const struct fps_setting_type fps_type_optional = {parse_optional, dump_optional, NULL,
                                                    SCHEMA("integer")};
+const struct fps_setting_type fps_type_optional_flag = {parse_optional_flag, dump_optional_flag,
+                                                        NULL, SCHEMA("boolean")};
 const struct fps_setting_type fps_type_real = {parse_real, dump_real, NULL, SCHEMA("number")};
 const struct fps_setting_type fps_type_text = {parse_text, dump_text, clear_text, SCHEMA("string")};
 const struct fps_setting_type fps_type_choice = {parse_choice, dump_text, clear_text,

@@ -59,13 +59,14 @@ struct fps_optional {
 };
 
 extern const struct fps_setting_type fps_type_optional;
-extern const struct fps_setting_type fps_type_flag;    /* bool */
-extern const struct fps_setting_type fps_type_count;   /* uint64_t */
-extern const struct fps_setting_type fps_type_real;    /* double */
-extern const struct fps_setting_type fps_type_text;    /* char *, not empty */
-extern const struct fps_setting_type fps_type_choice;  /* char *, one of `choices` */
-extern const struct fps_setting_type fps_type_option;  /* unsigned, an index into `choices` */
-extern const struct fps_setting_type fps_type_texts;   /* GStrv, from one string or a list */
+extern const struct fps_setting_type fps_type_optional_flag; /* its value is 0 or 1 */
+extern const struct fps_setting_type fps_type_flag;          /* bool */
+extern const struct fps_setting_type fps_type_count;         /* uint64_t */
+extern const struct fps_setting_type fps_type_real;          /* double */
+extern const struct fps_setting_type fps_type_text;          /* char *, not empty */
+extern const struct fps_setting_type fps_type_choice;        /* char *, one of `choices` */
+extern const struct fps_setting_type fps_type_option;        /* unsigned, an index into `choices` */
+extern const struct fps_setting_type fps_type_texts;         /* GStrv, from one string or a list */
 extern const struct fps_setting_type fps_type_path;    /* char *, made absolute unless it is "-" */
 extern const struct fps_setting_type fps_type_paths;   /* GStrv of such paths */
 extern const struct fps_setting_type fps_type_object;  /* json_t *, for its owner to parse */

@@ -4,70 +4,102 @@
 
 #include <math.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+static void apply_binding(struct fps_stream_parser *parser, const fps_head *head)
+{
+    parser->layout.min_fields = parser->layout.max_fields = parser->binding.width;
+    fps_series_request_values(parser->format, &parser->binding, head, parser->requests);
+}
 
 void fps_stream_parser_start(struct fps_stream_parser *parser)
 {
     parser->layout = fps_numbers_layout(parser->input);
     parser->layout.dialect.separator = parser->format->separator;
-    parser->layout.decimal_comma = parser->format->decimal_comma;
+    if (parser->format->decimal_comma)
+        parser->layout.decimal = FPS_DECIMAL_COMMA;
     fps_series_bind(parser->format, NULL, &parser->binding, NULL);
+    apply_binding(parser, &(fps_head){.input = parser->input, .layout = parser->layout});
 }
 
-/* A header has the label's name, or nothing but words if the job's input had no header. */
-static bool is_header(const struct fps_stream_parser *parser, const struct fps_record *record)
+static bool has_reading(char *const *names)
 {
-    const char *label = parser->format->values.at->name;
-    size_t words = 0;
-    for (size_t i = 0; i < record->count; i++) {
-        struct fps_field field = record->fields[i];
-        if (label != NULL && fps_field_among_any_case(field, FPS_WORDS(label)))
-            return !fps_field_is_number(field);
-        words +=
-            field.size > 0 && g_ascii_isalpha(*field.text) && !fps_field_is_missing_marker(field);
-    }
-    return label == NULL && words == parser->format->width && words == record->count;
-}
-
-static bool has_reading(const struct fps_record *record)
-{
-    for (size_t i = 0; i < record->count; i++)
-        if (fps_field_is_number(record->fields[i]) || fps_field_is_date(record->fields[i]))
+    for (; *names != NULL; names++)
+        if (fps_field_is_number(fps_text_field(*names)) ||
+            fps_field_is_date(fps_text_field(*names)))
             return true;
     return false;
 }
 
-/* A bad record that only happens to contain the label's name keeps its `error`. */
-static enum fps_line_kind apply_header(struct fps_stream_parser *parser,
-                                       const struct fps_record *record,
-                                       const struct fps_dialect *dialect, GError **error)
-{
-    g_auto(GStrv) names = g_new0(char *, record->count + 1);
-    for (size_t i = 0; i < record->count; i++)
-        names[i] = g_strndup(record->fields[i].text, record->fields[i].size);
-    struct fps_series_binding binding;
-    if (!fps_series_bind(parser->format, names, &binding, NULL) && has_reading(record))
-        return FPS_LINE_BAD;
-    g_clear_error(error);
-    parser->layout.dialect = *dialect;
-    return fps_series_bind(parser->format, names, &parser->binding, error) ? FPS_LINE_EMPTY
-                                                                           : FPS_LINE_FATAL;
-}
-
-/* A header may use another separator than the job's input did. */
+/* A header has the label's name, or nothing but words if the job's input had no header. It may use
+ * another separator than that did. A bad record that only happens to hold the name keeps its
+ * `error`. */
 static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
                                         const struct fps_text_block *block, GError **error)
 {
-    const char *const separators[] = {parser->layout.dialect.separator, ",", "\t", ";", "|"};
-    for (size_t i = 0; i < (parser->input->separator != NULL ? 1 : G_N_ELEMENTS(separators)); i++) {
-        struct fps_dialect dialect = parser->layout.dialect;
-        dialect.separator = separators[i];
-        g_auto(fps_tokenizer) tokenizer;
-        fps_tokenizer_start(&tokenizer, &dialect, block);
-        if (fps_tokenizer_next(&tokenizer) && is_header(parser, &tokenizer.record))
-            return apply_header(parser, &tokenizer.record, &dialect, error);
+    const char *label = parser->format->values.at->name;
+    g_auto(fps_known_columns) known = {0};
+    if (label != NULL)
+        fps_known_columns_add(&known, label);
+    struct fps_input input = *parser->input;
+    input.header = FPS_HEADER_DETECT;
+    g_auto(fps_head) head = {"", &input, &fps_any_columns, .known = label != NULL ? &known : NULL};
+    struct fps_series_binding binding;
+    if (!fps_head_detect(&head, *block, NULL) || head.names == NULL ||
+        (label == NULL ? head.width != parser->format->width
+                       : fps_names_find(head.names, label) == FPS_NO_COLUMN) ||
+        (!fps_series_bind(parser->format, head.names, &binding, NULL) && has_reading(head.names)))
+        return FPS_LINE_BAD;
+    g_clear_error(error);
+    parser->layout.dialect.separator = head.layout.dialect.separator;
+    if (!fps_series_bind(parser->format, head.names, &parser->binding, error))
+        return FPS_LINE_FATAL;
+    apply_binding(parser, &head);
+    return FPS_LINE_EMPTY;
+}
+
+/* The units are those of the first record that is good. */
+static void find_units(struct fps_stream_parser *parser, const struct fps_record *record)
+{
+    for (size_t i = 0; i < parser->format->values.count; i++) {
+        struct fps_column_request *request = &parser->requests[i];
+        struct fps_amount amount;
+        if (fps_amount_parse(fps_record_field(record, request->position), &amount))
+            g_strlcpy(request->notation.unit, amount.has_unknown_unit ? "" : amount.unit,
+                      FPS_UNIT_BYTES);
     }
-    return FPS_LINE_BAD;
+}
+
+static bool take_record(struct fps_stream_parser *parser, const struct fps_record *record,
+                        double *reading, GError **error)
+{
+    if (!fps_layout_check_record(&parser->layout, record, error))
+        return false;
+    if (!parser->has_readings)
+        find_units(parser, record);
+    g_auto(fps_column_batch) batch;
+    fps_column_batch_start(&batch, parser->requests, parser->format->values.count,
+                           parser->input->missing);
+    fps_column_batch_add(&batch, record, NULL);
+    fps_column_batch_decode(&batch);
+    if (batch.errors[0] != NULL) {
+        g_propagate_error(error, g_steal_pointer(&batch.errors[0]));
+        return false;
+    }
+    parser->has_readings = true;
+    return fps_series_take_row(parser->format, &parser->binding, &parser->layout, &batch, 0,
+                               reading, error);
+}
+
+/* A line of JSON has its own names. */
+static bool take_object(const struct fps_stream_parser *parser, const struct fps_text_block *block,
+                        double *reading, GError **error)
+{
+    struct fps_stream_parser own = *parser;
+    g_auto(fps_head) head = {"", parser->input, .spec = &fps_any_columns};
+    if (!fps_head_detect(&head, *block, error) ||
+        !fps_series_bind(own.format, head.names, &own.binding, error))
+        return false;
+    apply_binding(&own, &head);
+    return take_record(&own, head.sample.records.at, reading, error);
 }
 
 /* If the dates of the job's input begin with the year, it has not shown how to read 01/02/2026. */
@@ -87,18 +119,20 @@ enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GSt
                                                             : "not UTF-8 text");
         return FPS_LINE_BAD;
     }
-    size_t skipped = g_str_has_prefix(line->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
     size_t length = g_string_append_c(line, '\n')->len;
     g_string_append_len(line, (char[FPS_PADDING_BYTES]){0}, FPS_PADDING_BYTES);
-    struct fps_text_block block = {line->str + skipped, line->str + length, 1};
+    struct fps_text_block block = {line->str, line->str + length, 1};
+    if (*line->str == '{' && fps_json_lines_detect(&block))
+        return take_object(parser, &block, reading, error) &&
+                       is_unambiguous(parser, *reading, error)
+                   ? FPS_LINE_READING
+                   : FPS_LINE_BAD;
     g_auto(fps_tokenizer) tokenizer;
     fps_tokenizer_start(&tokenizer, &parser->layout.dialect, &block);
     if (!fps_tokenizer_next(&tokenizer))
         return FPS_LINE_EMPTY;
-    if (tokenizer.record.error != NULL)
-        fps_set_error(error, FPS_INVALID, "%s", tokenizer.record.error);
-    else if (fps_series_parse_record(parser->format, &parser->binding, parser->input,
-                                     &parser->layout, &tokenizer.record, reading, error))
-        return is_unambiguous(parser, *reading, error) ? FPS_LINE_READING : FPS_LINE_BAD;
-    return try_as_header(parser, &block, error);
+    if (!take_record(parser, &tokenizer.record, reading, error))
+        return try_as_header(parser, &block, error);
+    return is_unambiguous(parser, *reading, error) ? FPS_LINE_READING : FPS_LINE_BAD;
 }

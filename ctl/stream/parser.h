@@ -11,12 +11,14 @@ struct fps_stream_parser {
     const struct fps_input *input;
     struct fps_layout layout;
     struct fps_series_binding binding;
+    struct fps_column_request requests[FPS_MAX_SERIES_COLUMNS];
+    bool has_readings;
 };
 
 void fps_stream_parser_start(struct fps_stream_parser *parser);
 
 enum fps_line_kind {
-    FPS_LINE_READING, /* as for fps_series_parse_record */
+    FPS_LINE_READING, /* as for fps_series_take_row */
     FPS_LINE_EMPTY,   /* or a comment, or a header */
     FPS_LINE_BAD,
     FPS_LINE_FATAL, /* a header that lacks a column */

@@ -8,9 +8,9 @@ enum fps_record_kind fps_job_record_kind(const fps_job *job)
     const char *format = job->input.format;
     if (strcmp(format, "labelled-text") == 0 || fps_column_is_set(&job->input.columns.text))
         return FPS_RECORD_TEXT;
-    return strcmp(format, "idx") == 0   ? FPS_RECORD_IMAGES
-           : strcmp(format, "csv") == 0 ? FPS_RECORD_COLUMNS
-                                        : FPS_RECORD_VECTORS;
+    return strcmp(format, "idx") == 0    ? FPS_RECORD_IMAGES
+           : fps_format_is_table(format) ? FPS_RECORD_COLUMNS
+                                         : FPS_RECORD_VECTORS;
 }
 
 fps_pipeline *fps_job_pipeline(const fps_job *job, const json_t *steps, GError **error)

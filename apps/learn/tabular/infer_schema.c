@@ -123,10 +123,11 @@ static void add_indices(json_t *schema, const fps_labelled_data *records, const 
     json_object_set_new(schema, "indices", fps_index_ranges_finish(&ranges));
 }
 
-json_t *fps_schema_json_column(const char *name, enum fps_column_use use, GPtrArray *categories,
-                               bool has_missing)
+json_t *fps_schema_json_column(const struct fps_column_info *info, enum fps_column_use use,
+                               GPtrArray *categories, bool has_missing)
 {
-    json_t *column = json_pack("{ss ss}", "name", name, "use", fps_column_use_names[use]);
+    json_t *column = json_pack("{ss ss}", "name", info->name, "use", fps_column_use_names[use]);
+    fps_column_info_dump(info, column);
     if (use == FPS_USE_CATEGORY) {
         json_t *names = json_array();
         g_ptr_array_sort(categories, fps_text_compare);
@@ -187,7 +188,7 @@ static void add_columns(json_t *schema, const fps_labelled_data *records, const 
         const struct fps_column_info *column = &records->column_set.columns.at[c];
         json_array_append_new(columns,
                               fps_schema_json_column(
-                                  column->name, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
+                                  column, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
                                   found[c].categories,
                                   found[c].has_missing || (records->expects_missing &&
                                                            fps_column_use_is_feature(column->use) &&

@@ -35,5 +35,5 @@ void fps_index_ranges_add(struct fps_index_ranges *ranges, uint64_t first, uint6
 json_t *fps_index_ranges_finish(struct fps_index_ranges *ranges);
 
 /* The JSON of one column. Sorts `categories`, and leaves out duplicates. */
-json_t *fps_schema_json_column(const char *name, enum fps_column_use use, GPtrArray *categories,
-                               bool has_missing);
+json_t *fps_schema_json_column(const struct fps_column_info *info, enum fps_column_use use,
+                               GPtrArray *categories, bool has_missing);

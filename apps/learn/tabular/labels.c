@@ -2,16 +2,12 @@
 
 #include "apps/learn/tabular/infer_schema.h"
 #include "common/input/ids/spellings.h"
+#include "common/input/text/amount.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #define NEARLY_ALL 0.9
-
-/* A number with groups of thousands, a currency or a unit, as in $1,200 or 12 kg. */
-#define AMOUNT_PATTERN                                                                             \
-    "^[-+]?(\\p{Sc}\\s?-?)?(0|[1-9]\\d*)([,.'\\s]\\d{3})*([.,]\\d+)?"                              \
-    "(\\s?[%\\p{Sc}]|\\s\\D+|\\p{Ll}{2,3})?$"
 
 enum {
     RECORDS_OF_A_CLASS = 10, /* whole numbers that average this many records are classes */
@@ -29,15 +25,17 @@ struct label_stats {
     struct fps_excerpt example;
 };
 
-static void add_label(struct label_stats *stats, const char *name, const GRegex *amount)
+static void add_label(struct label_stats *stats, const char *name)
 {
+    struct fps_amount amount;
     double value = 0;
     if (fps_name_is_number(fps_text_field(name), &value)) {
         stats->numbers++;
         stats->fractions += value != floor(value);
         stats->lowest = fmin(stats->lowest, value);
         stats->highest = fmax(stats->highest, value);
-    } else if (g_utf8_validate(name, -1, NULL) && g_regex_match(amount, name, 0, NULL)) {
+    } else if (*name != '0' && g_utf8_validate(name, -1, NULL) &&
+               fps_amount_parse(fps_text_field(name), &amount) && !amount.has_unknown_unit) {
         stats->numbers++;
         stats->amounts++;
     }
@@ -45,11 +43,10 @@ static void add_label(struct label_stats *stats, const char *name, const GRegex 
 
 static struct label_stats stats_of(const fps_classes *classes, uint64_t records)
 {
-    g_autoptr(GRegex) amount = g_regex_new(AMOUNT_PATTERN, 0, 0, NULL);
     struct label_stats stats = {records, fps_classes_count(classes), .lowest = INFINITY,
                                 .highest = -INFINITY};
     for (uint32_t k = 0; k < stats.distinct; k++)
-        add_label(&stats, fps_classes_name(classes, k), amount);
+        add_label(&stats, fps_classes_name(classes, k));
     if (stats.distinct > 0)
         stats.example = fps_text_excerpt(fps_classes_name(classes, 0));
     return stats;

@@ -45,7 +45,7 @@ bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request requ
                    fps_column_is_set(&fps_source_input(request.source)->columns.text);
     if (schema != NULL &&
         (schema->is_text != is_text ||
-         (!is_text && fps_schema_has_columns(schema) != (strcmp(request.format, "csv") == 0))))
+         (!is_text && fps_schema_has_columns(schema) != fps_format_is_table(request.format))))
         return fps_fail(error, FPS_INVALID,
                         "the model was trained on %s, so it cannot read the format \"%s\"",
                         schema->is_text                  ? "text"

@@ -25,6 +25,13 @@ static char *column_mismatch(const fps_column_set *own, const struct fps_column_
     enum fps_column_use use = column != FPS_NO_COLUMN ? own->columns.at[column].use : FPS_USE_NONE;
     if (!fps_column_use_is_feature(use))
         return g_strdup_printf("it has no column \"%s\"", fps_text_excerpt(wanted->name).text);
+    const struct fps_column_info *info = &own->columns.at[column];
+    if (use == FPS_USE_NUMBER && wanted->use == FPS_USE_NUMBER &&
+        (info->type != wanted->type ||
+         g_ascii_strcasecmp(info->notation.unit, wanted->notation.unit) != 0))
+        return g_strdup_printf("its column \"%s\" has another unit than at other sites, or only "
+                               "one of them has dates",
+                               fps_text_excerpt(wanted->name).text);
     if ((use == FPS_USE_CATEGORY) == (wanted->use == FPS_USE_CATEGORY))
         return NULL;
     return g_strdup_printf(
@@ -156,7 +163,7 @@ static json_t *merge_column(const struct fps_column_info *column, const struct m
         has_missing |= json_is_true(json_object_get(own, "gaps"));
     }
     g_autoptr(GPtrArray) categories = fps_merge_names(lists, all->faulty, NULL);
-    return fps_schema_json_column(column->name, use, categories, has_missing);
+    return fps_schema_json_column(column, use, categories, has_missing);
 }
 
 static bool merge_classes(json_t *json, const struct merging *all, GError **error)

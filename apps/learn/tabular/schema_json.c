@@ -86,6 +86,9 @@ static bool read_column(fps_tabular_schema *schema, const json_t *column, GError
         return fail_member("columns", error);
     if (!fps_column_set_add(&schema->column_set, json_string_value(name), use, error))
         return fps_error_recode(error, FPS_INVALID);
+    if (!fps_column_info_load(&schema->column_set.columns.at[schema->column_set.columns.count - 1],
+                              column))
+        return fail_member("columns", error);
     if ((fps_column_use_is_feature(use) && use != FPS_USE_CATEGORY &&
          !add_term(schema, NULL, error)) ||
         (has_missing && !add_term(schema, "", error)))

@@ -8,7 +8,8 @@
  *     text      true if records are documents, which have no features of their own
  *     header    CSV: whether the file names its columns
  *     columns   CSV: name, use, and optionally categories and gaps (true if missing values
- *               have an indicator feature)
+ *               have an indicator feature); type ("date" or "text"), unit, decimal and dates say
+ *               how its cells are read
  *     numbers   by the name of a numeric feature, its encoding: mean, offset, exponent and pivot
  *     label_offset  the rest of the encoding */
 #pragma once

@@ -7,7 +7,7 @@
 #include "apps/learn/tabular/schema.h"
 #include "common/input/formats/labelled/labelling.h"
 
-#define FPS_TABULAR_FORMATS "libsvm", "csv", "idx", "labelled-text"
+#define FPS_TABULAR_FORMATS "libsvm", "csv", "jsonl", "idx", "labelled-text"
 
 /* Plan metadata. All but FPS_META_TEST describe the training records, as encoded. */
 #define FPS_META_FEATURES "features"

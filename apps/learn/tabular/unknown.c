@@ -56,6 +56,8 @@ static struct fps_test_fit sum_columns(const tally *t)
     struct fps_test_fit sum = {0};
     for (size_t c = 0; c < t->schema->column_set.columns.count; c++) {
         const struct fps_test_fit *fit = &t->columns[c];
+        if (t->schema->column_set.columns.at[c].type == FPS_COLUMN_TEXT)
+            continue; /* any text has new words */
         if (sum.unknown == 0 && fit->unknown > 0) {
             g_autofree char *feature = g_strdup_printf(
                 "%s=%s", t->schema->column_set.columns.at[c].name, fit->unknown_example.text);

@@ -13,8 +13,13 @@ const char *fps_input_default_format(const struct fps_input *input, const char *
         *dot = '\0';
         dot = strrchr(name, '.');
     }
-    for (const char *const *format = formats; dot != NULL && *format != NULL; format++)
-        if (strcmp(*format, dot + 1) == 0)
+    const char *extension = dot != NULL ? dot + 1 : "";
+    if (g_strv_contains(FPS_WORDS("tsv", "tab", "psv"), extension))
+        extension = "csv";
+    if (g_strv_contains(FPS_WORDS("ndjson", "json"), extension))
+        extension = "jsonl";
+    for (const char *const *format = formats; *format != NULL; format++)
+        if (strcmp(*format, extension) == 0)
             return *format;
     return formats[0];
 }
@@ -32,8 +37,8 @@ bool fps_input_refuse(const struct fps_input *input, const char *const *keys, co
 
 bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error)
 {
-    static const char *const special[] = {"vocabulary_file", "labels_file", "scale",
-                                          "classes",         "categories",  NULL};
+    static const char *const special[] = {"vocabulary_file", "labels_file", "scale", "classes",
+                                          "categories",      "dates",       NULL};
     g_autoptr(json_t) set = fps_settings_dump(fps_input_settings, input);
     const char *role = NULL;
     json_t *value = NULL;

@@ -179,6 +179,17 @@ static void clear_categories(const struct fps_setting *setting, void *field)
     fps_type_object.clear(setting, field);
 }
 
+static bool parse_detected(const struct fps_setting *setting, json_t *value,
+                           const struct fps_setting_origin *origin, void *field, GError **error)
+{
+    return fps_type_option.parse(setting, value, origin, field, error);
+}
+
+static json_t *dump_detected(const struct fps_setting *setting, const void *field)
+{
+    return *(const unsigned *)field != 0 ? fps_type_option.dump(setting, field) : NULL;
+}
+
 #define WORDS_SCHEMA "{\"type\": [\"string\", \"array\"], \"items\": {\"type\": \"string\"}}"
 
 const struct fps_setting_type fps_type_header = {parse_header, dump_header, NULL,
@@ -194,3 +205,6 @@ const struct fps_setting_type fps_type_separator = {parse_separator, dump_separa
 const struct fps_setting_type fps_type_comment = {parse_comment, dump_words, clear_words,
                                                   WORDS_SCHEMA};
 const struct fps_setting_type fps_type_words = {parse_words, dump_words, clear_words, WORDS_SCHEMA};
+
+const struct fps_setting_type fps_type_detected = {parse_detected, dump_detected, NULL,
+                                                   "{\"type\": \"string\"}"};

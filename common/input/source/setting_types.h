@@ -10,3 +10,6 @@ extern const struct fps_setting_type fps_type_separator;  /* char * */
 extern const struct fps_setting_type fps_type_words;      /* GStrv, perhaps empty */
 extern const struct fps_setting_type fps_type_comment;    /* GStrv of comment marks */
 extern const struct fps_setting_type fps_type_categories; /* json_t *, an object of lists of text */
+
+/* As fps_type_option, but the first choice is "auto", which counts as not set. */
+extern const struct fps_setting_type fps_type_detected;

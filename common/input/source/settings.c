@@ -1,6 +1,8 @@
 /* The settings of the `input` section. */
 #include "common/input/source/setting_types.h"
 #include "common/input/source/source.h"
+#include "common/input/text/amount.h"
+#include "common/input/text/date.h"
 
 static const char *const on_error_choices[] = {"fail", "skip", NULL};
 
@@ -39,6 +41,10 @@ const struct fps_setting fps_input_settings[] = {
     FPS_SETTING(struct fps_input, comment, comment,
                 .help = "the marks that start a comment line; # and % by default, [] for none"),
     FPS_SETTING(struct fps_input, missing, words, .help = "cells that count as empty, such as NA"),
+    FPS_SETTING(struct fps_input, decimal, detected, .choices = FPS_DECIMAL_WORDS,
+                .help = "the decimal mark of numbers such as 1,234; detected by default"),
+    FPS_SETTING(struct fps_input, dates, detected, .choices = FPS_DATE_ORDER_WORDS,
+                .help = "the order of dates such as 01/02/2026; detected by default"),
     FPS_SETTING(struct fps_input, on_error, choice, .default_json = "\"fail\"",
                 .choices = on_error_choices,
                 .help = "whether a bad record stops the job, or is skipped and counted"),

@@ -38,6 +38,8 @@ struct fps_input {
     char *separator; /* " " stands for any run of spaces and tabs */
     char **comment;  /* an empty list means that no line is a comment */
     char **missing;
+    unsigned decimal; /* enum fps_decimal_mark */
+    unsigned dates;   /* enum fps_date_order */
     char *on_error;
     char *vocabulary_file;
     char *labels_file;
@@ -59,6 +61,13 @@ extern const struct fps_setting fps_input_settings[];
 /* The format that the first path's extension implies if it is one of `formats`,
  * or else formats[0]. Looks at names only, so it works where the files are not. */
 const char *fps_input_default_format(const struct fps_input *input, const char *const *formats);
+
+/* Whether the format is `csv` or `jsonl`. Both have named columns, and the reader tells them apart.
+ */
+static inline bool fps_format_is_table(const char *format)
+{
+    return strcmp(format, "csv") == 0 || strcmp(format, "jsonl") == 0;
+}
 
 /* Fails, giving `reason`, if any of `keys` is set. They end with NULL. */
 bool fps_input_refuse(const struct fps_input *input, const char *const *keys, const char *reason,

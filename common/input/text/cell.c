@@ -15,22 +15,24 @@ void fps_cell_set_error(struct fps_cell cell, const char *cause, GError **error)
     }
 }
 
+bool fps_cell_amount(struct fps_cell cell, const struct fps_amount *amount,
+                     enum fps_decimal_mark decimal, double *value, GError **error)
+{
+    *value = fps_amount_value(amount, decimal);
+    return isfinite(*value) ||
+           fps_cell_fail(cell,
+                         isnan(*value) ? "could have a decimal mark or a thousands separator; set "
+                                         "input.decimal to \"point\" or \"comma\""
+                                       : "is too large",
+                         error);
+}
+
 bool fps_cell_real(struct fps_cell cell, const struct fps_layout *layout, double *value,
                    GError **error)
 {
-    static const char unclear[] = "could have a decimal mark or a thousands separator; write "
-                                  "numbers with decimal points and no separators";
-    struct fps_field field = fps_cell_field(cell);
-    if (fps_cell_is_empty(cell))
-        return fps_cell_fail(cell, "is empty", error);
-    if (fps_field_real(field, '.', value)) {
-        if (layout->decimal_comma && fps_field_may_be_grouped(field, '.'))
-            return fps_cell_fail(cell, unclear, error);
-    } else if (fps_field_real(field, ',', value)) {
-        if (!layout->decimal_comma && fps_field_may_be_grouped(field, ','))
-            return fps_cell_fail(cell, unclear, error);
-    } else {
+    struct fps_amount amount;
+    if (fps_cell_is_empty(cell) || !fps_amount_parse(fps_cell_field(cell), &amount) ||
+        *amount.unit != '\0')
         return fps_cell_fail(cell, "is not a number", error);
-    }
-    return isfinite(*value) || fps_cell_fail(cell, "is too large", error);
+    return fps_cell_amount(cell, &amount, layout->decimal, value, error);
 }

@@ -37,7 +37,11 @@ static inline bool fps_cell_id(struct fps_cell cell, struct fps_field *id, GErro
                          error);
 }
 
-/* Parses a finite number, with a decimal point or comma. An ambiguous one, like 1,234, is decided
- * by the layout or refused. */
+/* The finite value of the cell's amount. An ambiguous one, like 1,234, is decided by `decimal` or
+ * refused. */
+bool fps_cell_amount(struct fps_cell cell, const struct fps_amount *amount,
+                     enum fps_decimal_mark decimal, double *value, GError **error);
+
+/* Parses a finite number that has no unit. */
 bool fps_cell_real(struct fps_cell cell, const struct fps_layout *layout, double *value,
                    GError **error);

@@ -62,28 +62,28 @@ static bool parse_in_full(struct fps_field field, char point, double *value)
 
 bool fps_field_real(struct fps_field field, char point, double *value)
 {
-    const char *end = field.text + field.size;
-    const char *start = skip_sign(field.text, end);
-    size_t digits = count_digits(start, end);
-    const char *at = start + digits;
-    size_t decimals = 0;
-    if (at < end && *at == point) {
-        decimals = count_digits(at + 1, end);
-        at += 1 + decimals;
+    static const double powers[EXACT_DIGITS + 1] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    const char *end = field.text + field.size, *start = skip_sign(field.text, end), *at = start;
+    const char *mark = NULL;
+    uint64_t whole = 0;
+    for (; at < end; at++) {
+        if (*at >= '0' && *at <= '9')
+            whole = whole * 10 + (uint64_t)(*at - '0');
+        else if (*at == point && mark == NULL)
+            mark = at;
+        else
+            break;
     }
-    if (digits + decimals == 0 || (at < end && *at != 'e' && *at != 'E'))
+    size_t digits = (size_t)(at - start) - (mark != NULL);
+    if (digits == 0 || (at < end && *at != 'e' && *at != 'E'))
         return false;
-    if (at < end || digits + decimals > EXACT_DIGITS)
+    if (at < end || digits > EXACT_DIGITS)
         return parse_in_full(field, point, value);
 
     /* Both terms are exact, so the quotient is rounded once, as strtod would round it. */
-    int64_t whole = 0, scale = 1;
-    for (at = start; at < end; at++)
-        if (*at != point)
-            whole = whole * 10 + (*at - '0');
-    while (decimals-- > 0)
-        scale *= 10;
-    *value = (double)(field.text[0] == '-' ? -whole : whole) / (double)scale;
+    *value = (double)(field.text[0] == '-' ? -(int64_t)whole : (int64_t)whole) /
+             powers[mark != NULL ? end - mark - 1 : 0];
     return true;
 }
 
@@ -131,8 +131,8 @@ bool fps_field_among_any_case(struct fps_field field, const char *const *words)
 
 bool fps_field_is_missing_marker(struct fps_field field)
 {
-    static const char *const markers[] = {"na",   "n/a", "#n/a", "<na>", "nan",
-                                          "null", "?",   "\\n",  NULL};
+    static const char *const markers[] = {"na",   "n/a",  "#n/a", "<na>", "nan",
+                                          "null", "none", "?",    "\\n",  NULL};
     return field.size <= 4 && !g_ascii_isdigit(field.text[0]) &&
            fps_field_among_any_case(field, markers);
 }

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define FPS_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
     FPS_DECIMAL_BYTES = 10,
     FPS_EXCERPT_CHARACTERS = 40,

@@ -5,11 +5,11 @@
 #include <inttypes.h>
 
 enum {
-    MAX_LAYOUT_NOTES = 12
+    MAX_LAYOUT_NOTES = 16
 };
 
 struct counters {
-    uint64_t read, skipped, comments, headers, blanks;
+    uint64_t read, skipped, comments, headers, blanks, empty_rows;
     char *first_error; /* of the skipped records */
     uint64_t error_line;
 };
@@ -20,7 +20,8 @@ struct fps_reader {
     size_t note_count;
     size_t file;
     fps_lines *lines;
-    GMutex lock; /* guards the rest */
+    fps_known_columns earlier; /* of the last part that had a header, or else of the last one */
+    GMutex lock;               /* guards the rest */
     struct counters counters;
     size_t error_file;
 };
@@ -39,22 +40,37 @@ fps_reader *fps_reader_new(const fps_source *source, struct fps_plan *plan)
 void fps_reader_free(fps_reader *reader)
 {
     g_clear_pointer(&reader->lines, fps_lines_free);
+    fps_known_columns_clear(&reader->earlier);
     g_mutex_clear(&reader->lock);
     g_free(reader->counters.first_error);
     g_free(reader);
+}
+
+G_GNUC_PRINTF(3, 0)
+static void add_note(fps_reader *reader, bool is_decision, const char *format, va_list args)
+{
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    FPS_EACH (note, reader->plan->notes)
+        if (strcmp(note->text, text) == 0)
+            return;
+    if (reader->note_count++ < MAX_LAYOUT_NOTES)
+        (is_decision ? fps_plan_add_decision : fps_plan_add_note)(reader->plan, "%s", text);
 }
 
 void fps_reader_note(fps_reader *reader, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    add_note(reader, false, format, args);
     va_end(args);
-    FPS_EACH (note, reader->plan->notes)
-        if (strcmp(note->text, text) == 0)
-            return;
-    if (reader->note_count++ < MAX_LAYOUT_NOTES)
-        fps_plan_add_note(reader->plan, "%s", text);
+}
+
+void fps_reader_decide(fps_reader *reader, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_note(reader, true, format, args);
+    va_end(args);
 }
 
 static const char *file_name(const fps_reader *reader, size_t file)
@@ -72,6 +88,45 @@ fps_lines *fps_reader_open(fps_reader *reader, size_t file, GError **error)
     return reader->lines;
 }
 
+static void note_head(fps_reader *reader, const fps_head *head)
+{
+    g_autofree char *separator = fps_separator_name(head->layout.dialect.separator);
+    if (head->keys != NULL)
+        fps_reader_note(reader, "a JSON object on each line");
+    else if (head->width > 1 && !head->spec->is_verbatim)
+        fps_reader_note(reader, "fields separated by %s%s", separator,
+                        head->layout.decimal == FPS_DECIMAL_COMMA ? ", with decimal commas" : "");
+    if (head->title_count > 0)
+        fps_reader_decide(reader, "%" PRIu64 " title line%s skipped", head->title_count,
+                          fps_plural(head->title_count));
+}
+
+bool fps_reader_open_head(fps_reader *reader, size_t file, fps_head *head, GError **error)
+{
+    fps_known_columns *earlier = &reader->earlier;
+    head->name = file_name(reader, file);
+    head->input = fps_source_input(reader->source);
+    if (head->known == NULL && earlier->width > 0)
+        head->known = earlier;
+    if (fps_reader_open(reader, file, error) == NULL || !fps_head_read(head, reader->lines, error))
+        return false;
+    if (head->layout.start == NULL)
+        return true;
+    note_head(reader, head);
+    if (head->names != NULL)
+        fps_known_columns_clear(earlier);
+    for (size_t column = 0; head->names != NULL && column < head->width; column++)
+        fps_known_columns_add(earlier, head->names[column]);
+    earlier->width = head->width;
+    earlier->separator = head->layout.dialect.separator;
+    return true;
+}
+
+size_t fps_reader_file_count(const fps_reader *reader)
+{
+    return fps_source_file_count(reader->source);
+}
+
 size_t fps_reader_file_index(const fps_reader *reader)
 {
     return reader->file;
@@ -80,44 +135,24 @@ size_t fps_reader_file_index(const fps_reader *reader)
 struct pass {
     fps_reader *reader;
     const struct fps_layout *layout;
-    const struct fps_record_handler *handler;
+    const struct fps_record_handler *records; /* or else the rest are set */
+    const struct fps_batch_handler *batches;
+    const struct fps_column_request *requests;
+    size_t request_count;
+};
+
+/* One thread's work on one block of lines. */
+struct block_state {
+    const struct pass *pass;
+    void *state; /* the handler's */
+    struct counters counters;
+    struct fps_skip_block skips;
+    fps_column_batch batch;
 };
 
 static const char *find_block_end(void *context, const struct fps_text_block *block)
 {
     return fps_dialect_last_record_end(&((const struct pass *)context)->layout->dialect, block);
-}
-
-static bool fail_malformed(const struct fps_layout *layout, const struct fps_record *record,
-                           GError **error)
-{
-    if (record->error != NULL)
-        return fps_fail(error, FPS_INVALID, "\"%s\" %s (column %zu)",
-                        fps_field_excerpt(record->fields[record->count - 1]).text, record->error,
-                        record->count);
-    return fps_fail(error, FPS_INVALID,
-                    "\"%s\" makes more than the %zu fields of other lines; quote a field that "
-                    "holds the separator, or give input.columns as numbers",
-                    fps_field_excerpt(record->fields[layout->max_fields]).text, layout->max_fields);
-}
-
-/* Counts a bad record if input.on_error is "skip", and otherwise fails. Takes `record_error`. */
-static bool handle_record_error(const fps_reader *reader, struct counters *counters, uint64_t line,
-                                GError *record_error, GError **error)
-{
-    bool bad_record = fps_error_status(record_error) == FPS_INVALID;
-    if (bad_record && g_strcmp0(fps_source_input(reader->source)->on_error, "skip") == 0) {
-        if (counters->skipped++ == 0) {
-            counters->first_error = g_strdup(record_error->message);
-            counters->error_line = line;
-        }
-        g_error_free(record_error);
-        return true;
-    }
-    if (bad_record)
-        g_prefix_error(&record_error, "%s:%" PRIu64 ": ", file_name(reader, reader->file), line);
-    g_propagate_error(error, record_error);
-    return false;
 }
 
 static void add_counters(fps_reader *reader, struct counters *block)
@@ -136,144 +171,157 @@ static void add_counters(fps_reader *reader, struct counters *block)
     total->comments += block->comments;
     total->headers += block->headers;
     total->blanks += block->blanks;
+    total->empty_rows += block->empty_rows;
     g_mutex_unlock(&reader->lock);
     g_free(block->first_error);
 }
 
-static uint64_t run_fast_path(const struct pass *pass, void *state, fps_tokenizer *tokenizer)
+/* Counts a bad record if input.on_error is "skip", and otherwise fails. Takes `record_error`. */
+static bool handle_record_error(struct block_state *block, uint64_t line, GError *record_error,
+                                GError **error)
 {
-    struct fps_text_block text = {tokenizer->at, tokenizer->end, tokenizer->line};
-    pass->handler->fast_path(state, pass->layout, &text);
-    uint64_t taken = text.line - tokenizer->line;
-    tokenizer->at = text.start;
-    tokenizer->line = text.line;
-    return taken;
+    const fps_reader *reader = block->pass->reader;
+    struct counters *counters = &block->counters;
+    bool bad_record = fps_error_status(record_error) == FPS_INVALID;
+    if (bad_record && g_strcmp0(fps_source_input(reader->source)->on_error, "skip") == 0) {
+        *fps_list_add(block->skips.skips) = counters->read;
+        if (counters->skipped++ == 0) {
+            counters->first_error = g_strdup(record_error->message);
+            counters->error_line = line;
+        }
+        g_error_free(record_error);
+        return true;
+    }
+    if (bad_record)
+        g_prefix_error(&record_error, "%s:%" PRIu64 ": ", file_name(reader, reader->file), line);
+    g_propagate_error(error, record_error);
+    return false;
 }
 
-static bool parse_block(void *context, const struct fps_text_block *block, unsigned thread,
+/* Hands the runs of good rows to the handler, in order with the bad ones between them. */
+static bool flush_batch(struct block_state *block, GError **error)
+{
+    fps_column_batch *batch = &block->batch;
+    bool ok = true;
+    fps_column_batch_decode(batch);
+    for (size_t row = 0; ok && row < batch->count; row++) {
+        size_t first = row, end = row;
+        while (end < batch->count && batch->errors[end] == NULL)
+            end++;
+        GError *record_error = NULL;
+        if (block->pass->batches->on_rows(block->state, batch, &row, end, &record_error))
+            row = end;
+        block->counters.read += row - first;
+        if (row < batch->count)
+            ok = handle_record_error(
+                block, batch->records[row].line,
+                record_error != NULL ? record_error : g_steal_pointer(&batch->errors[row]), error);
+    }
+    fps_column_batch_reset(batch);
+    return ok;
+}
+
+static bool take_record(struct block_state *block, const struct fps_record *record, GError **error)
+{
+    const struct pass *pass = block->pass;
+    GError *record_error = NULL;
+    bool is_good = fps_layout_check_record(pass->layout, record, &record_error);
+    if (pass->batches != NULL)
+        return !fps_column_batch_add(&block->batch, record, record_error) ||
+               flush_batch(block, error);
+    if (!is_good || !pass->records->on_record(block->state, pass->layout, record, &record_error))
+        return handle_record_error(block, record->line, record_error, error);
+    block->counters.read++;
+    return true;
+}
+
+static void run_fast_path(struct block_state *block, fps_tokenizer *tokenizer)
+{
+    struct fps_text_block text = {tokenizer->at, tokenizer->end, tokenizer->line};
+    block->pass->batches->fast_path(block->state, block->pass->layout, &text);
+    block->counters.read += text.line - tokenizer->line;
+    tokenizer->at = text.start;
+    tokenizer->line = text.line;
+}
+
+static bool take_records(struct block_state *block, fps_tokenizer *tokenizer, GError **error)
+{
+    const struct pass *pass = block->pass;
+    const struct fps_layout *layout = pass->layout;
+    size_t name_bytes = layout->header != NULL ? strlen(layout->header[0]) : SIZE_MAX;
+    const struct fps_record *record = &tokenizer->record;
+    for (;;) {
+        if (layout->is_plain && g_ascii_isdigit(*tokenizer->at)) {
+            if (block->batch.count > 0 && !flush_batch(block, error))
+                return false;
+            run_fast_path(block, tokenizer);
+        }
+        if (!fps_tokenizer_next(tokenizer))
+            return pass->batches == NULL || flush_batch(block, error);
+        if (record->fields[0].size == name_bytes && fps_layout_is_header(layout, record))
+            block->counters.headers++;
+        else if (!take_record(block, record, error))
+            return false;
+    }
+}
+
+static bool parse_block(void *context, const struct fps_text_block *text, unsigned thread,
                         GError **error)
 {
     const struct pass *pass = context;
-    const struct fps_layout *layout = pass->layout;
-    void *state = pass->handler->states[thread];
-    size_t name_bytes = layout->names != NULL ? strlen(layout->names[0]) : SIZE_MAX;
-
-    struct counters counters = {0};
-    struct fps_skip_block skips = {pass->reader->file, .line = block->line};
+    fps_reader *reader = pass->reader;
+    struct block_state block = {
+        pass, (pass->batches != NULL ? pass->batches->states : pass->records->states)[thread],
+        .skips = {reader->file, .line = text->line}};
+    void (*end_block)(void *) =
+        pass->batches != NULL ? pass->batches->end_block : pass->records->end_block;
     g_auto(fps_tokenizer) tokenizer;
-    fps_tokenizer_start(&tokenizer, &layout->dialect, block);
-    const struct fps_record *record = &tokenizer.record;
-    bool ok = true;
-    while (ok) {
-        if (pass->handler->fast_path != NULL && layout->is_plain)
-            counters.read += run_fast_path(pass, state, &tokenizer);
-        if (!fps_tokenizer_next(&tokenizer))
-            break;
-        GError *record_error = NULL;
-        if (record->fields[0].size == name_bytes && fps_layout_is_header(layout, record))
-            counters.headers++;
-        else if (record->error != NULL || record->count > layout->max_fields)
-            fail_malformed(layout, record, &record_error);
-        else if (pass->handler->on_record(state, layout, record, &record_error))
-            counters.read++;
-        if (record_error != NULL) {
-            *fps_list_add(skips.skips) = counters.read;
-            ok = handle_record_error(pass->reader, &counters, record->line, record_error, error);
-        }
-    }
-    pass->handler->end_block(state);
-    counters.comments = tokenizer.comment_count;
-    counters.blanks = tokenizer.blank_count;
-    skips.kept = counters.read;
-    fps_skip_log_add(fps_source_skips(pass->reader->source), skips);
-    add_counters(pass->reader, &counters);
+    fps_tokenizer_start(&tokenizer, &pass->layout->dialect, text);
+    fps_column_batch_start(&block.batch, pass->requests, pass->request_count,
+                           fps_source_input(reader->source)->missing);
+    bool ok = take_records(&block, &tokenizer, error);
+    if (end_block != NULL)
+        end_block(block.state);
+    fps_column_batch_clear(&block.batch);
+    block.counters.comments = tokenizer.comment_count;
+    *(tokenizer.dialect.is_verbatim ? &block.counters.blanks : &block.counters.empty_rows) =
+        tokenizer.blank_count;
+    block.skips.kept = block.counters.read;
+    fps_skip_log_add(fps_source_skips(reader->source), block.skips);
+    add_counters(reader, &block.counters);
     return ok;
+}
+
+static bool run_pass(struct pass *pass, GError **error)
+{
+    fps_reader *reader = pass->reader;
+    reader->counters.comments += pass->layout->comment_count;
+    fps_lines_skip(reader->lines, pass->layout->start);
+    return fps_lines_parse(reader->lines, fps_source_resources(reader->source)->threads,
+                           &(struct fps_text_block_handler){find_block_end, parse_block, pass},
+                           error);
 }
 
 bool fps_reader_read_rest(fps_reader *reader, const struct fps_layout *layout,
                           const struct fps_record_handler *handler, uint64_t *count, GError **error)
 {
-    struct counters *counters = &reader->counters;
-    uint64_t before = counters->read + counters->skipped;
-    struct pass pass = {reader, layout, handler};
-    counters->comments += layout->comment_count;
-    fps_lines_skip(reader->lines, layout->start);
-    bool ok = fps_lines_parse(reader->lines, fps_source_resources(reader->source)->threads,
-                              &(struct fps_text_block_handler){find_block_end, parse_block, &pass},
-                              error);
-    *count = counters->read + counters->skipped - before;
+    uint64_t before = reader->counters.read + reader->counters.skipped;
+    bool ok = run_pass(&(struct pass){reader, layout, .records = handler}, error);
+    *count = reader->counters.read + reader->counters.skipped - before;
     return ok;
 }
 
-static void note_layout(fps_reader *reader, const struct fps_layout *layout,
-                        const struct fps_format_spec *spec)
+bool fps_reader_read_batches(fps_reader *reader, const struct fps_layout *layout,
+                             const struct fps_column_request *requests, size_t count,
+                             const struct fps_batch_handler *handler, GError **error)
 {
-    g_autofree char *separator = fps_separator_name(layout->dialect.separator);
-    fps_reader_note(reader, "fields separated by %s%s", separator,
-                    layout->decimal_comma ? ", with decimal commas" : "");
-    if (layout->title_count > 0)
-        fps_reader_note(reader, "%" PRIu64 " title line%s skipped", layout->title_count,
-                        fps_plural(layout->title_count));
-    g_autoptr(GString) text = g_string_new(layout->names != NULL ? "a header" : "no header");
-    size_t used = spec->role_count;
-    for (size_t role = 0; !spec->ragged && role < spec->role_count; role++) {
-        size_t column = layout->columns[role];
-        if (column == FPS_NO_COLUMN) {
-            g_string_append_printf(text, ", no %s", spec->roles[role].key);
-            used--;
-            continue;
-        }
-        g_string_append_printf(text, "%s %s in column %zu", role == 0 ? ":" : ",",
-                               spec->roles[role].key, column + 1);
-        if (layout->names != NULL && column < g_strv_length(layout->names)) {
-            struct fps_field name = {layout->names[column], strlen(layout->names[column])};
-            g_string_append_printf(text, " (\"%s\")", fps_field_excerpt(name).text);
-        }
-    }
-    fps_reader_note(reader, "%s", text->str);
-    if (!spec->ragged && layout->width > used)
-        fps_reader_note(reader, "%zu other column%s ignored", layout->width - used,
-                        fps_plural(layout->width - used));
-}
-
-/* Replaces `earlier` with this file's layout if it has one. */
-static bool read_file(fps_reader *reader, const struct fps_format_spec *spec,
-                      const struct fps_record_handler *handler, struct fps_layout *earlier,
-                      GError **error)
-{
-    struct fps_sniff_input sniff = {.name = file_name(reader, reader->file),
-                                    .input = fps_source_input(reader->source),
-                                    .spec = spec,
-                                    .earlier = earlier->start != NULL ? earlier : NULL};
-    struct fps_layout layout = {0};
-    bool ok = fps_layout_detect(&layout, reader->lines, &sniff, error);
-    if (!ok || layout.start == NULL) {
-        fps_layout_clear(&layout);
-        return ok;
-    }
-    fps_layout_clear(earlier);
-    *earlier = layout;
-    note_layout(reader, &layout, spec);
-    uint64_t count = 0;
-    return fps_reader_read_rest(reader, &layout, handler, &count, error);
-}
-
-bool fps_reader_read_all(fps_reader *reader, const struct fps_format_spec *spec,
-                         const struct fps_record_handler *handler, GError **error)
-{
-    struct fps_layout earlier = {0};
-    bool ok = true;
-    for (size_t file = 0; ok && file < fps_source_file_count(reader->source); file++)
-        ok = fps_reader_open(reader, file, error) != NULL &&
-             read_file(reader, spec, handler, &earlier, error);
-    fps_layout_clear(&earlier);
-    return ok;
+    return run_pass(&(struct pass){reader, layout, NULL, handler, requests, count}, error);
 }
 
 static void note_count(struct fps_plan *plan, uint64_t count, const char *what)
 {
     if (count > 0)
-        fps_plan_add_note(plan, "%" PRIu64 " %s%s skipped", count, what, fps_plural(count));
+        fps_plan_add_decision(plan, "%" PRIu64 " %s%s skipped", count, what, fps_plural(count));
 }
 
 bool fps_reader_finish(fps_reader *reader, GError **error)
@@ -293,9 +341,8 @@ bool fps_reader_finish(fps_reader *reader, GError **error)
     plan->records_skipped = counters->skipped;
     if (reader->note_count > MAX_LAYOUT_NOTES)
         fps_plan_add_note(plan, "the parts differ in further ways");
-    if (counters->blanks > 0)
-        fps_plan_add_decision(plan, "%" PRIu64 " blank line%s skipped", counters->blanks,
-                              fps_plural(counters->blanks));
+    note_count(plan, counters->blanks, "blank line");
+    note_count(plan, counters->empty_rows, "empty row");
     note_count(plan, counters->comments, "comment line");
     note_count(plan, counters->headers, "repeated header");
     note_count(plan, counters->skipped, "bad record");

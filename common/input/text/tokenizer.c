@@ -3,12 +3,10 @@
  * with a newline, so no scan needs to look for the block's end. */
 #include "common/input/text/tokenizer.h"
 
-#include <csv.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
@@ -19,15 +17,17 @@ enum {
 void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dialect,
                          const struct fps_text_block *block)
 {
-    *tokenizer =
-        (fps_tokenizer){.record.fields = g_new(struct fps_field, INITIAL_CAPACITY),
-                        .capacity = INITIAL_CAPACITY,
-                        .at = block->start,
-                        .end = block->end,
-                        .line = block->line,
-                        .dialect = *dialect,
-                        .separator_bytes = dialect->is_verbatim ? 0 : strlen(dialect->separator)};
-    tokenizer->needs_slow_path[(uint8_t)BYTE_ORDER_MARK[0]] = true;
+    *tokenizer = (fps_tokenizer){.record.fields = g_new(struct fps_field, INITIAL_CAPACITY),
+                                 .capacity = INITIAL_CAPACITY,
+                                 .at = block->start,
+                                 .end = block->end,
+                                 .line = block->line,
+                                 .dialect = *dialect,
+                                 .separator_bytes = dialect->is_verbatim || dialect->keys != NULL
+                                                        ? 0
+                                                        : strlen(dialect->separator),
+                                 .scratch = g_string_new(NULL)};
+    tokenizer->needs_slow_path[(uint8_t)FPS_BYTE_ORDER_MARK[0]] = true;
     tokenizer->needs_slow_path[(uint8_t)NO_BREAK_SPACE[0]] = true;
     for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
         tokenizer->needs_slow_path[(uint8_t)(*mark)[0]] = true;
@@ -36,7 +36,9 @@ void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dia
 void fps_tokenizer_clear(fps_tokenizer *tokenizer)
 {
     g_clear_pointer(&tokenizer->record.fields, g_free);
-    g_clear_pointer(&tokenizer->unescaped, g_string_chunk_free);
+    g_clear_pointer(&tokenizer->copies, g_string_chunk_free);
+    if (tokenizer->scratch != NULL)
+        g_string_free(g_steal_pointer(&tokenizer->scratch), TRUE);
 }
 
 /* A bit for each byte of the window at `at` that is the separator, a quote, a space or a control
@@ -70,7 +72,7 @@ static inline bool split_bare(fps_tokenizer *tokenizer)
             stops = find_stops(window += WINDOW_BYTES, separator);
         const char *stop = window + (unsigned)__builtin_ctz(stops);
         stops &= stops - 1;
-        if (stop > at)
+        if (stop > at || (separator != ' ' && *stop == separator))
             fields[count++] = (struct fps_field){at, (size_t)(stop - at)};
         else if (separator != ' ' || count == 0)
             return false;
@@ -164,27 +166,23 @@ static const char *read_plain(const fps_tokenizer *tokenizer, const char *at,
     return at;
 }
 
-static void append_cell(void *text, size_t size_bytes, void *cell)
+struct fps_field fps_tokenizer_keep(fps_tokenizer *tokenizer, GString *text)
 {
-    g_string_append_len(cell, text, (gssize)size_bytes);
+    static const char padding[FPS_PADDING_BYTES] = {0};
+    size_t size = text->len;
+    g_string_append_len(text, padding, sizeof padding);
+    if (tokenizer->copies == NULL)
+        tokenizer->copies = g_string_chunk_new(4096);
+    return (struct fps_field){
+        g_string_chunk_insert_len(tokenizer->copies, text->str, (gssize)text->len), size};
 }
 
-static struct fps_field unescape(fps_tokenizer *tokenizer, const char *open, const char *close)
+static struct fps_field unescape(fps_tokenizer *tokenizer, struct fps_field field)
 {
-    g_autoptr(GString) cell = g_string_new(NULL);
-    struct csv_parser parser;
-    csv_init(&parser, CSV_STRICT);
-    csv_parse(&parser, open, (size_t)(close + 1 - open), append_cell, NULL, cell);
-    csv_fini(&parser, append_cell, NULL, cell);
-    csv_free(&parser);
-
-    static const char padding[FPS_PADDING_BYTES] = {0};
-    size_t size = cell->len;
-    g_string_append_len(cell, padding, sizeof padding);
-    if (tokenizer->unescaped == NULL)
-        tokenizer->unescaped = g_string_chunk_new(4096);
-    return (struct fps_field){
-        g_string_chunk_insert_len(tokenizer->unescaped, cell->str, (gssize)cell->len), size};
+    GString *text = g_string_truncate(tokenizer->scratch, 0);
+    for (const char *at = field.text; at < field.text + field.size; at += *at == '"' ? 2 : 1)
+        g_string_append_c(text, *at);
+    return fps_tokenizer_keep(tokenizer, text);
 }
 
 /* The quote that closes the one at `open`, or the block's end. */
@@ -215,7 +213,7 @@ static const char *read_quoted(fps_tokenizer *tokenizer, const char *open, struc
         if (ends_line(next) || at_separator(tokenizer, next)) {
             *field = (struct fps_field){open + 1, (size_t)(close - open - 1)};
             if (memchr(field->text, '"', field->size) != NULL)
-                *field = unescape(tokenizer, open, close);
+                *field = unescape(tokenizer, *field);
             tokenizer->line += newlines;
             return next;
         }
@@ -236,11 +234,22 @@ static struct fps_field *add_field(fps_tokenizer *tokenizer)
     return &record->fields[record->count++];
 }
 
+/* NetworkX ends a line with the edge's attributes, as in "a b {'weight': 2}". */
+static bool starts_attributes(const fps_tokenizer *tokenizer, const char *at)
+{
+    return *at == '{' && (at[1] == '\'' || at[1] == '"') && tokenizer->record.count > 2 &&
+           at[strcspn(at, "\r\n") - 1] == '}';
+}
+
 /* Returns where the fields end. */
 static const char *read_fields(fps_tokenizer *tokenizer, const char *at)
 {
     for (;;) {
         struct fps_field *field = add_field(tokenizer);
+        if (starts_attributes(tokenizer, at)) {
+            *field = (struct fps_field){at, strcspn(at, "\r\n")};
+            return at + field->size;
+        }
         at = *at == '"' ? read_quoted(tokenizer, at, field) : read_plain(tokenizer, at, field);
         if (tokenizer->record.error != NULL || !at_separator(tokenizer, at))
             return at;
@@ -250,33 +259,83 @@ static const char *read_fields(fps_tokenizer *tokenizer, const char *at)
     }
 }
 
+/* Among numbers, "#12,5" is a record that was commented out, but Excel's "#N/A,5" is not. */
+static bool has_record_shape(const fps_tokenizer *tokenizer, size_t mark_bytes)
+{
+    const struct fps_record *record = &tokenizer->record;
+    struct fps_record_shape shape = tokenizer->dialect.shape;
+    size_t count = record->count;
+    while (count > 1 && record->fields[count - 1].size == 0)
+        count--;
+    if (record->error != NULL ||
+        (shape.width != SIZE_MAX && (count > shape.width || record->count < shape.width)))
+        return false;
+    for (size_t column = 1; column < MIN(count, 64); column++) {
+        struct fps_field field = record->fields[column];
+        if ((shape.numbers >> column & 1) != 0 && field.size > 0 && !fps_field_is_number(field) &&
+            !fps_field_is_missing_marker(field))
+            return false;
+    }
+    struct fps_field first = record->fields[0];
+    return (shape.numbers & 1) == 0 || fps_field_is_missing_marker(first) ||
+           (shape.numbers > 1 && count > 1 && first.size > mark_bytes &&
+            g_ascii_isalpha(first.text[mark_bytes]));
+}
+
+/* Reads the line at `at`, which has `comment` after a mark, as a record if it has the shape of
+ * one. Returns where its fields end. */
+static const char *read_marked(fps_tokenizer *tokenizer, const char *at, const char *comment)
+{
+    struct fps_record_shape shape = tokenizer->dialect.shape;
+    bool is_tight = !g_ascii_isspace(*comment) && after_mark(tokenizer, comment) == NULL;
+    uint64_t line = tokenizer->line;
+    if (shape.width > 0 && (is_tight || shape.starts_with_text)) {
+        const char *end = read_fields(tokenizer, at);
+        if (tokenizer->in_quote || has_record_shape(tokenizer, (size_t)(comment - at)))
+            return end;
+    }
+    tokenizer->record.count = 0;
+    tokenizer->record.error = NULL;
+    tokenizer->line = line;
+    tokenizer->comment_count++;
+    tokenizer->last_comment = comment;
+    return at;
+}
+
+/* Leaves no fields if all are empty, unless such a row is a record. */
+static void trim_fields(fps_tokenizer *tokenizer, bool is_blank)
+{
+    struct fps_record *record = &tokenizer->record;
+    record->written = record->count;
+    while (record->count > 0 && record->fields[record->count - 1].size == 0)
+        record->count--;
+    if (record->count == 0 && record->written > 0 && !is_blank) {
+        record->count = tokenizer->dialect.keeps_empty_rows;
+        tokenizer->blank_count += record->count == 0;
+    }
+    if (splits_on_blanks(tokenizer))
+        record->written = record->count;
+}
+
 /* Leaves no fields if the line is not a record. */
 static void split_general(fps_tokenizer *tokenizer)
 {
     struct fps_record *record = &tokenizer->record;
     const char *at = tokenizer->at;
     /* On any line, since files that start with one get concatenated. */
-    if (starts_with(at, BYTE_ORDER_MARK))
-        at += strlen(BYTE_ORDER_MARK);
+    if (starts_with(at, FPS_BYTE_ORDER_MARK))
+        at += strlen(FPS_BYTE_ORDER_MARK);
     at = skip_blanks(tokenizer, at);
     record->count = 0;
     const char *comment = after_mark(tokenizer, at);
-    if (comment != NULL) {
-        tokenizer->comment_count++;
-        tokenizer->last_comment = comment;
-    } else {
-        at = read_fields(tokenizer, at);
-    }
-    record->written = record->count;
-    while (record->count > 0 && record->fields[record->count - 1].size == 0)
-        record->count--;
-    if (splits_on_blanks(tokenizer))
-        record->written = record->count;
+    bool is_blank = ends_line(at);
+    at = comment != NULL ? read_marked(tokenizer, at, comment) : read_fields(tokenizer, at);
+    trim_fields(tokenizer, is_blank);
     at += strcspn(at, "\r\n");
     at += strspn(at, "\r");
     if (*at != '\n') {
         record->error = "ends with a lone carriage return, though other lines end with a newline";
-        if (record->count == 0) /* the last field of a record is never empty */
+        if (record->count == 0)
             *add_field(tokenizer) =
                 (struct fps_field){record->start, MAX(strcspn(record->start, "\r"), 1)};
     }
@@ -287,7 +346,8 @@ static void split_general(fps_tokenizer *tokenizer)
 static void split_verbatim(fps_tokenizer *tokenizer)
 {
     const char *at =
-        tokenizer->at + (starts_with(tokenizer->at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+        tokenizer->at +
+        (starts_with(tokenizer->at, FPS_BYTE_ORDER_MARK) ? strlen(FPS_BYTE_ORDER_MARK) : 0);
     const char *end = memchr(at, '\n', (size_t)(tokenizer->end - at));
     tokenizer->at = end + 1;
     tokenizer->line++;
@@ -306,6 +366,22 @@ static void split_verbatim(fps_tokenizer *tokenizer)
     tokenizer->record.written = tokenizer->record.count;
 }
 
+static void split_json(fps_tokenizer *tokenizer)
+{
+    struct fps_record *record = &tokenizer->record;
+    struct fps_field line = {tokenizer->at, strcspn(tokenizer->at, "\n")};
+    tokenizer->at += line.size + 1;
+    tokenizer->line++;
+    record->count = 0;
+    if (strspn(line.text, " \t\r") == line.size)
+        return;
+    do
+        *add_field(tokenizer) = (struct fps_field){line.text, 0};
+    while (record->count < tokenizer->dialect.keys->names->len);
+    record->written = record->count;
+    fps_json_lines_split(tokenizer, line);
+}
+
 static void start_record(fps_tokenizer *tokenizer)
 {
     tokenizer->record.start = tokenizer->at;
@@ -318,7 +394,10 @@ __attribute__((noinline)) static bool next_general(fps_tokenizer *tokenizer)
 {
     while (tokenizer->at < tokenizer->end) {
         start_record(tokenizer);
-        (tokenizer->dialect.is_verbatim ? split_verbatim : split_general)(tokenizer);
+        if (tokenizer->dialect.keys != NULL)
+            split_json(tokenizer);
+        else
+            (tokenizer->dialect.is_verbatim ? split_verbatim : split_general)(tokenizer);
         if (tokenizer->record.count > 0)
             return true;
     }
@@ -336,7 +415,7 @@ bool fps_tokenizer_next(fps_tokenizer *tokenizer)
 const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,
                                         const struct fps_text_block *block)
 {
-    if (dialect->is_verbatim)
+    if (dialect->is_verbatim || dialect->keys != NULL)
         return block->end;
     fps_tokenizer tokenizer;
     fps_tokenizer_start(&tokenizer, dialect, block);

@@ -2,17 +2,28 @@
  * into fields. */
 #pragma once
 
-#include "common/input/text/lines.h"
+#include "common/input/text/json_lines.h"
+
+/* What tells a record that begins with a comment mark, such as "#tag,7", from a comment. */
+struct fps_record_shape {
+    size_t width;     /* 0 if every such line is a comment; SIZE_MAX for records of any width */
+    uint64_t numbers; /* a bit for each of the first columns that holds numbers */
+    bool starts_with_text; /* then "# " can begin a record too */
+};
 
 struct fps_dialect {
     const char *separator;       /* " " stands for any run of spaces and tabs */
     const char *const *comments; /* the marks that start a comment, ending with NULL */
-    bool is_verbatim;       /* a line is split at its first tab alone, and quotes mean nothing */
-    bool keeps_blank_lines; /* if verbatim: a blank line is a record of one empty field */
+    bool is_verbatim;          /* a line is split at its first tab alone, and quotes mean nothing */
+    bool keeps_blank_lines;    /* if verbatim: a blank line is a record of one empty field */
+    bool keeps_empty_rows;     /* a line of nothing but separators and quotes is a record */
+    bool refuses_new_keys;     /* that are not among `keys` */
+    const fps_json_keys *keys; /* if set, each line is a JSON object */
+    struct fps_record_shape shape;
 };
 
 /* Fields come unquoted, trimmed and padded, and are valid as long as both the tokenizer and its
- * block. Empty fields at the end are left out, so there is at least one. */
+ * block. Empty fields at the end may be left out, but there is at least one. */
 struct fps_record {
     struct fps_field *fields;
     size_t count;
@@ -27,7 +38,7 @@ typedef struct fps_tokenizer {
     const char *at, *end;
     uint64_t line; /* of `at` */
     uint64_t comment_count;
-    uint64_t blank_count;     /* of the verbatim lines that were skipped */
+    uint64_t blank_count;     /* of the blank verbatim lines and empty rows that were skipped */
     const char *last_comment; /* the text after its mark */
     bool in_quote;            /* the block ended before the latest record did */
 
@@ -35,7 +46,8 @@ typedef struct fps_tokenizer {
     size_t separator_bytes;
     bool needs_slow_path[UINT8_MAX + 1]; /* by the first byte of a field */
     size_t capacity;
-    GStringChunk *unescaped;
+    GStringChunk *copies; /* of the fields that are not slices of the block */
+    GString *scratch;
 } fps_tokenizer;
 
 void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dialect,
@@ -45,6 +57,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_tokenizer, fps_tokenizer_clear)
 
 /* Moves to the next record, past comments, blank lines and rows of empty fields. */
 bool fps_tokenizer_next(fps_tokenizer *tokenizer);
+
+/* A padded copy of `text`, which it modifies. The copy is valid as long as the tokenizer. */
+struct fps_field fps_tokenizer_keep(fps_tokenizer *tokenizer, GString *text);
 
 /* Where the last whole record of a block ends: a quoted field may hold newlines. */
 const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,

@@ -2,20 +2,24 @@
 #pragma once
 
 #include "apps/app.h"
+#include "common/input/detect/head.h"
 
 typedef struct chooser {
     const fps_job *trained;
     const char *path;
     char *const *overrides;
-    GStrv lines; /* the first that are not blank, and then an empty one */
     json_t *settings;
+
+    /* The new file, detected as a table. */
+    fps_head head;
+    fps_lines *lines;
+    struct fps_input input;
+    struct fps_format_spec spec;
 } chooser;
 
-/* Searches for a regular expression, ignoring case. */
-static inline bool matches(const char *pattern, const char *text)
-{
-    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
-}
+/* Whether the first line is a header, or could be one that only the training job's settings show:
+ * single words, or the numbers that pandas gives to columns. */
+bool fps_chooser_may_have_header(const chooser *c);
 
 /* The value of the last --set whose key is `key`, or NULL. */
 const char *fps_chooser_override(const chooser *c, const char *key);

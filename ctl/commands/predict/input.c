@@ -2,36 +2,49 @@
 #include "ctl/commands/predict/input.h"
 
 #include "apps/learn/pipeline/pipeline.h"
-#include "common/input/text/sample.h"
+
 #include "ctl/commands/predict/chooser.h"
 
 static void clear_chooser(chooser *c)
 {
-    g_strfreev(c->lines);
+    fps_head_clear(&c->head);
+    g_clear_pointer(&c->lines, fps_lines_free);
     json_decref(c->settings);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(chooser, clear_chooser)
 
-/* The reader reports a file that is not text, if the format needs text. */
-static GStrv first_lines(const fps_source *source)
+/* Tries the training job's separator first. The head stays empty if the file is no table, and the
+ * reader reports one that is not text. */
+static void read_head(chooser *c, const fps_source *source, bool takes_text)
 {
-    g_autoptr(fps_lines) lines = fps_lines_open(fps_source_file_at(source, 0), NULL);
-    g_autoptr(GError) ignored = NULL;
-    struct fps_text_block head = {0};
-    if (lines == NULL || !fps_lines_peek(lines, &head, &(bool){false}, &ignored))
-        head.end = head.start;
-    g_autoptr(GStrvBuilder) first = g_strv_builder_new();
-    size_t count = 0;
-    for (const char *at = head.start; at < head.end && count <= FPS_MAX_TITLES;) {
-        size_t size = strcspn(at, "\n");
-        g_autofree char *line = g_strchomp(g_strndup(at, size));
-        at += size + 1;
-        count += *line != '\0';
-        if (*line != '\0')
-            g_strv_builder_add(first, line + (g_str_has_prefix(line, "\xef\xbb\xbf") ? 3 : 0));
+    const struct fps_input *trained = &c->trained->input;
+    c->input = (struct fps_input){.separator = trained->separator,
+                                  .columns.text.name = trained->columns.text.name};
+    c->spec = (struct fps_format_spec){{fps_text_role(&c->input)}, .role_count = takes_text};
+    for (bool is_last = false; !is_last; c->input.separator = NULL) {
+        fps_head_clear(&c->head);
+        g_clear_pointer(&c->lines, fps_lines_free);
+        c->head = (fps_head){c->path, &c->input, .spec = &c->spec};
+        c->lines = fps_lines_open(fps_source_file_at(source, 0), NULL);
+        g_autoptr(GError) ignored = NULL;
+        bool ok = c->lines != NULL && fps_head_read(&c->head, c->lines, &ignored);
+        is_last = c->input.separator == NULL || (ok && c->head.width > 1);
     }
-    g_strv_builder_add(first, "");
-    return g_strv_builder_end(first);
+}
+
+bool fps_chooser_may_have_header(const chooser *c)
+{
+    const struct fps_record *first = c->head.sample.records.at;
+    if (c->head.names != NULL || c->head.sample.records.count == 0)
+        return true;
+    bool counts = first->count > 1, has_only_names = first->count > 1;
+    for (uint32_t column = 0; column < first->count; column++) {
+        struct fps_field field = first->fields[column];
+        counts &= fps_field_equal(field, fps_field_decimal(column, (char[FPS_DECIMAL_BYTES]){0}));
+        has_only_names &=
+            !fps_field_is_number(field) && memchr(field.text, ' ', field.size) == NULL;
+    }
+    return counts || has_only_names;
 }
 
 const char *fps_chooser_override(const chooser *c, const char *key)
@@ -51,7 +64,9 @@ static void remove_keys(json_t *object, const char *const *keys)
 
 void fps_chooser_set_format(chooser *c, const char *format)
 {
-    if (strcmp(format, c->trained->input.format) != 0)
+    const char *trained = c->trained->input.format;
+    if (strcmp(format, trained) != 0 &&
+        !(fps_format_is_table(format) && fps_format_is_table(trained)))
         json_object_clear(c->settings);
     json_object_set_new(c->settings, "format", fps_json_text(format));
 }
@@ -82,15 +97,14 @@ static const char *lines_format(const fps_job *trained)
     return g_strv_contains(trained->app->formats, "text") ? "text" : NULL;
 }
 
-/* A model of a table's columns reads nothing but tables, and tells their headers by its names. For
- * other models a line with a number is a record, unless it counts columns as pandas does. */
+/* A model of a table's columns reads nothing but tables, and tells their headers by its names. */
 static void choose_for_numbers(chooser *c)
 {
     const fps_job *trained = c->trained;
     bool is_learner = trained->app->pipeline_schema != NULL;
     const char *format = fps_chooser_override(c, "input.format");
     if (format == NULL)
-        format = is_learner && strcmp(trained->input.format, "csv") == 0
+        format = is_learner && fps_format_is_table(trained->input.format)
                      ? "csv"
                      : fps_chooser_format_by_names(c);
     if (trained->input.path == NULL)
@@ -98,8 +112,7 @@ static void choose_for_numbers(chooser *c)
     else
         fps_chooser_set_format(c, format);
     if (!is_learner && trained->input.header == FPS_HEADER_PRESENT &&
-        matches("(^|[\t,;|: ])[0-9.]+($|[\t,;|: ])", c->lines[0]) &&
-        !matches("^\\W?0\\W1(\\W|$)|^[#%]", c->lines[0]))
+        !fps_chooser_may_have_header(c))
         json_object_del(c->settings, "header");
 }
 
@@ -121,7 +134,7 @@ static char *advice_for(const chooser *c)
         return g_strdup_printf(
             "it is read as \"%s\"; if each line is a text, add --set input.format=%s", format,
             lines);
-    if (lines != NULL || (c->trained->app->pipeline_schema != NULL && strcmp(format, "csv") == 0))
+    if (lines != NULL || (c->trained->app->pipeline_schema != NULL && fps_format_is_table(format)))
         return NULL;
     return g_strdup_printf("it is read as \"%s\"%s", format,
                            json_object_size(json_object_get(c->settings, "columns")) > 0
@@ -132,8 +145,9 @@ static char *advice_for(const chooser *c)
 void fps_predict_input_choose(struct fps_predict_input *input, const fps_job *trained,
                               const fps_source *source, char *const *overrides)
 {
-    g_auto(chooser) c = {trained, fps_source_input(source)->path[0], overrides, first_lines(source),
-                         fps_settings_dump(fps_input_settings, &trained->input)};
+    g_auto(chooser) c = {trained, fps_source_input(source)->path[0], overrides,
+                         .settings = fps_settings_dump(fps_input_settings, &trained->input)};
+    read_head(&c, source, lines_format(trained) != NULL);
     if (lines_format(trained) != NULL)
         fps_chooser_fit_text(&c, lines_format(trained));
     else

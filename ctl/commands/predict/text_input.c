@@ -1,152 +1,130 @@
-/* A model of text takes both tables and plain lines, so the new file's name and first lines decide
- * the format. The separator and the header of a table are left to the reader. */
+/* A model of text takes both tables and plain lines, so the new file's name and head decide the
+ * format. */
 #include "ctl/commands/predict/chooser.h"
-
-#define CELL_EDGE "[\t,;|:{]"
-#define SEPARATOR "[\t|]|[,;](?! )" /* in a sentence, a space follows each comma */
-#define TEXT_NAMES                                                                                 \
-    "(?:\\w+_)?(?:text|body|contents?|abstract|article|comment|description|document|message|"      \
-    "review|sentence|summary|tweet)"
 
 /* A .tsv file may as well be labelled text. */
 static bool has_table_name(const char *path)
 {
-    return matches("\\.(csv|jsonl|ndjson)(\\.(gz|bz2|xz|zstd?))?$", path);
+    return g_regex_match_simple("\\.(csv|jsonl?|ndjson)(\\.(gz|bz2|xz|zstd?))?$", path,
+                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 /* Whether training read a table, and the names do not tell the new file apart from it. */
 static bool is_named_like_training_table(const chooser *c)
 {
     const struct fps_input *input = &c->trained->input;
-    return strcmp(input->format, "csv") == 0 &&
+    return fps_format_is_table(input->format) &&
            (strcmp(c->path, "-") == 0 || !has_table_name(input->path[0]));
 }
 
-/* The cell of `line` that `name_pattern` matches, or NULL. */
-static char *find_cell(const char *line, const char *name_pattern, bool allows_spaces)
+/* The name under which the header has the text: that of training, or else a usual one. */
+static const char *find_text_name(const chooser *c)
 {
-    const char *spaces = allows_spaces ? " *" : "";
-    g_autofree char *pattern = g_strdup_printf(
-        "(?:^|" CELL_EDGE ")%s\"?(%s)\"?%s(?:$|" CELL_EDGE ")", spaces, name_pattern, spaces);
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return regex != NULL && g_regex_match(regex, line, 0, &match) ? g_match_info_fetch(match, 1)
-                                                                  : NULL;
-}
-
-/* Whether `line` has several cells, and does not read like a sentence or a labelled one. */
-static bool is_like_header(const char *line)
-{
-    return matches("[\t,;|]", line) && !matches("[,;:] |[.!?]$|( [^\t,;| ]+){3}", line);
-}
-
-/* The name under which a header has the text: that of training, or else a usual one. */
-static char *find_text_name(const chooser *c)
-{
-    bool is_table = has_table_name(c->path),
-         may_be_table = is_table || is_named_like_training_table(c);
-    const char *known = c->trained->input.columns.text.name;
-    g_autofree char *pattern = known != NULL ? g_regex_escape_string(known, -1) : NULL;
-    char *name = NULL;
-    for (size_t i = 0; pattern != NULL && name == NULL && *c->lines[i] != '\0'; i++) {
-        bool is_like = is_like_header(c->lines[i]); /* titles may stand above a header */
-        if (i == 0 ? may_be_table || is_like : may_be_table && is_like)
-            name = find_cell(c->lines[i], pattern, true);
+    const fps_head *head = &c->head;
+    const char *known = c->trained->input.columns.text.name, *name = NULL;
+    if (known != NULL && fps_names_find(head->names, known) != FPS_NO_COLUMN)
+        return known;
+    enum fps_name_match best = FPS_UNNAMED;
+    for (size_t column = 0; head->names != NULL && column < head->width; column++) {
+        enum fps_name_match match =
+            fps_column_role_match(c->spec.roles, fps_text_field(head->names[column]));
+        if (match > best && (match > FPS_MENTIONED || strchr(head->names[column], ' ') == NULL)) {
+            best = match;
+            name = head->names[column];
+        }
     }
-    if (name == NULL && (is_table || is_like_header(c->lines[0]) ||
-                         (may_be_table && strchr(c->lines[0], ' ') == NULL)))
-        name = find_cell(c->lines[0], TEXT_NAMES, is_table);
     return name;
 }
 
-/* Whether the first line reaches the column that training gave by its number. */
-static bool has_numbered_column(const chooser *c)
+/* Whether every line has the same columns, and not only the commas of sentences. */
+static bool has_columns(const fps_head *head)
 {
-    const struct fps_input *input = &c->trained->input;
-    if (input->columns.text.number == 0 || !is_named_like_training_table(c))
-        return false;
-    if (input->separator != NULL && strstr(c->lines[0], input->separator) != NULL)
-        return true;
-    g_auto(GStrv) cells = g_regex_split_simple(SEPARATOR, c->lines[0], G_REGEX_RAW, 0);
-    return g_strv_length(cells) >= MAX(input->columns.text.number, 2);
+    FPS_EACH (record, head->sample.records)
+        if (record->written != head->width)
+            return false;
+    const struct fps_record *first = head->sample.records.at;
+    return head->width > 1 && first != NULL &&
+           (first->count < 2 || first->fields[1].size == 0 || first->fields[1].text[-1] != ' ' ||
+            head->names != NULL);
 }
 
-static size_t count_lines(const chooser *c, const char *pattern)
+static bool has_quoted_lines(const fps_head *head)
 {
-    size_t count = 0;
-    for (char **line = c->lines; **line != '\0'; line++)
-        count += matches(pattern, *line);
-    return count;
-}
-
-/* Whether the lines show no sign of a table, whatever the file's name. */
-static bool is_prose(const chooser *c)
-{
-    return strchr(c->lines[0], ' ') != NULL && !matches(SEPARATOR, c->lines[0]) &&
-           count_lines(c, "^[^\t|,;]*$") > 0 && count_lines(c, "(^|[\t|,;] ?)\"") == 0;
+    FPS_EACH (record, head->sample.records)
+        if (*record->start == '"')
+            return true;
+    return false;
 }
 
 /* Whether a first line that names a text column is still read in the format for lines. */
-static bool overrules_text_name(const chooser *c, const char *format_of_lines)
+static bool overrules_text_name(const chooser *c, const char *format_of_lines, const char *name)
 {
+    const fps_head *head = &c->head;
     if (strcmp(format_of_lines, "text") == 0)
-        return strcmp(c->trained->input.format, "text") == 0 && !matches("\\.tsv", c->path);
-    return !is_named_like_training_table(c) &&
-           matches("^(?!(id|text)\t)[^\t]*\t[^\t]*$", c->lines[0]);
+        return strcmp(c->trained->input.format, "text") == 0 && strstr(c->path, ".tsv") == NULL;
+    if (head->width == 1)
+        return !is_named_like_training_table(c);
+    return !is_named_like_training_table(c) && head->width == 2 &&
+           *head->layout.dialect.separator == '\t' && fps_names_find(head->names, name) == 1 &&
+           fps_names_find(head->names, "id") != 0;
 }
 
 static const char *choose_text_format(const chooser *c, const char *format_of_lines,
-                                      bool has_text_name)
+                                      const char *name)
 {
+    const fps_head *head = &c->head;
     const char *by_names = fps_chooser_format_by_names(c);
-    bool is_numbered = g_strv_contains(FPS_WORDS("uci", "ldac"), by_names);
-    if (is_numbered && !matches("^[a-z\\x80-\\xff]", c->lines[0]))
+    uint64_t number = c->trained->input.columns.text.number;
+    if (g_strv_contains(FPS_WORDS("uci", "ldac"), by_names) &&
+        (head->sample.records.count == 0 ||
+         g_ascii_isdigit(*head->sample.records.at->fields->text)))
         return by_names;
     if (fps_chooser_override(c, "input.columns.text") != NULL ||
-        fps_chooser_override(c, "input.separator") != NULL || has_numbered_column(c))
+        fps_chooser_override(c, "input.separator") != NULL || head->keys != NULL ||
+        (number != 0 && is_named_like_training_table(c) && has_columns(head) &&
+         head->width >= number))
         return "csv";
-    if (has_table_name(c->path))
-        return has_text_name || !is_prose(c) ? "csv" : format_of_lines;
-    return has_text_name && !overrules_text_name(c, format_of_lines) ? "csv" : format_of_lines;
+    bool is_table = has_table_name(c->path)
+                        ? name != NULL || has_columns(head) || has_quoted_lines(head)
+                        : name != NULL && !overrules_text_name(c, format_of_lines, name);
+    return is_table ? "csv" : format_of_lines;
 }
 
-static void set_text_column(chooser *c, const char *name)
+static void set_text_column(chooser *c, json_t *column)
 {
     if (json_object_get(c->settings, "columns") == NULL)
         json_object_set_new(c->settings, "columns", json_object());
-    json_object_set_new(json_object_get(c->settings, "columns"), "text", fps_json_text(name));
+    json_object_set_new(json_object_get(c->settings, "columns"), "text", column);
 }
 
-/* `name` is what a header calls the text, or NULL. A pipeline always needs the column to be set. */
+/* `name` is what the header calls the text, or NULL. A pipeline always needs the column to be set.
+ */
 static void fit_table(chooser *c, const char *name)
 {
     const struct fps_input *input = &c->trained->input;
-    bool is_set = fps_column_is_set(&input->columns.text);
-    bool has_header =
-        name != NULL && (input->columns.text.number == 0 || is_like_header(c->lines[0]) ||
-                         strcmp(name, c->lines[0]) == 0);
-    if (is_set ? has_header : c->trained->pipeline != NULL)
-        set_text_column(c, name != NULL ? name : "text");
-    bool may_be_record =
-        input->columns.text.name != NULL || matches("[.!?]\"?$|( [^\t,;| ]+){3}", c->lines[0]);
-    if (has_header || (may_be_record && input->header == FPS_HEADER_PRESENT))
+    const fps_head *head = &c->head;
+    bool is_set = json_object_get(json_object_get(c->settings, "columns"), "text") != NULL;
+    if (name != NULL && (is_set || c->trained->pipeline != NULL))
+        set_text_column(c, fps_json_text(name));
+    else if (head->width == 1)
+        set_text_column(c, json_integer(1));
+    else if (!is_set && c->trained->pipeline != NULL)
+        set_text_column(c, json_string("text"));
+    if (name != NULL || input->columns.text.name != NULL ||
+        (input->header == FPS_HEADER_PRESENT && !fps_chooser_may_have_header(c)))
         json_object_del(c->settings, "header");
-    g_autofree char *separator =
-        input->separator != NULL ? g_regex_escape_string(input->separator, -1) : NULL;
-    if (separator != NULL && count_lines(c, separator) == 0 && matches(SEPARATOR, c->lines[0]))
+    if (head->keys != NULL || g_strcmp0(input->separator, head->layout.dialect.separator) != 0)
         json_object_del(c->settings, "separator");
 }
 
 /* The header of the training file must not cost a file without one its first record. */
 void fps_chooser_fit_text(chooser *c, const char *format_of_lines)
 {
-    g_autofree char *name = find_text_name(c);
-    const char *format = fps_chooser_override(c, "input.format");
-    format = format != NULL ? format : choose_text_format(c, format_of_lines, name != NULL);
+    const char *name = find_text_name(c), *format = fps_chooser_override(c, "input.format");
+    format = format != NULL ? format : choose_text_format(c, format_of_lines, name);
     fps_chooser_set_format(c, format);
-    if (strcmp(format, "csv") == 0)
+    if (fps_format_is_table(format))
         fit_table(c, name);
-    else if (c->trained->input.header == FPS_HEADER_PRESENT &&
-             !matches("^[^\t]*\t[^ ]*$|^" TEXT_NAMES "$", c->lines[0]))
+    else if (c->trained->input.header == FPS_HEADER_PRESENT && !fps_chooser_may_have_header(c))
         json_object_del(c->settings, "header");
 }

@@ -1,6 +1,5 @@
 /* Reads a named table's rows from text, in any CSV dialect that a job's input may have. A line is a
  * key and its values, or the values alone. */
-#include "common/input/formats/csv/head.h"
 #include "common/input/text/reader.h"
 #include "common/os/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
@@ -59,7 +58,8 @@ static bool parse_record(void *state, const struct fps_layout *layout,
     if (parser->keyed)
         fwrite_unlocked(&key, sizeof key, 1, parser->keys);
     for (size_t i = parser->keyed; i < record->count; i++)
-        if (!parse_value(parser, record->fields[i], layout->decimal_comma ? ',' : '.'))
+        if (!parse_value(parser, record->fields[i],
+                         layout->decimal == FPS_DECIMAL_COMMA ? ',' : '.'))
             return fps_fail(
                 error, FPS_INVALID, "\"%s\" is not a number of the type %s (column %zu)",
                 fps_field_excerpt(record->fields[i]).text, fps_value_type_names[rows->type], i + 1);
@@ -67,16 +67,12 @@ static bool parse_record(void *state, const struct fps_layout *layout,
     return true;
 }
 
-static void end_block(G_GNUC_UNUSED void *state)
-{
-}
-
 /* A header as `save` writes it says both whether there are keys, and the type. */
-static bool apply_header(struct parser *parser, const fps_csv_head *head, GError **error)
+static bool apply_header(struct parser *parser, const fps_head *head, GError **error)
 {
     fps_table_file *file = parser->file;
     const char *first = head->names != NULL ? head->names[0] : "";
-    size_t columns = head->layout.width;
+    size_t columns = head->width;
     file->sparse = g_ascii_strcasecmp(first, "key") == 0;
     parser->keyed = file->sparse || g_ascii_strcasecmp(first, "row") == 0 ||
                     (file->spec != NULL && columns == file->spec->width + 1);
@@ -97,14 +93,10 @@ static bool apply_header(struct parser *parser, const fps_csv_head *head, GError
 }
 
 /* Strips the advice from an error, since that is about job files. */
-static bool read_head(fps_csv_head *head, fps_lines *lines, GError **error)
+static bool read_head(fps_reader *reader, fps_head *head, GError **error)
 {
-    static const char *const footer_comments[] = {"# ", NULL};
-    if (fps_csv_head_read(head, lines, error)) {
-        if (*head->layout.dialect.comments == NULL) /* as in a saved table without rows */
-            head->layout.dialect.comments = footer_comments;
+    if (fps_reader_open_head(reader, 0, head, error))
         return true;
-    }
     char *advice = g_strrstr((*error)->message, "; ");
     if (advice != NULL && strstr(advice, "input.") != NULL)
         *advice = '\0';
@@ -115,18 +107,16 @@ static bool read_file(struct parser *parser, const fps_source *source, GError **
 {
     struct fps_plan plan = {0};
     g_autoptr(fps_reader) reader = fps_reader_new(source, &plan);
-    g_auto(fps_csv_head) head = {parser->file->path, fps_source_input(source),
-                                 .is_unlabelled = true};
-    fps_lines *lines = fps_reader_open(reader, 0, error);
+    g_auto(fps_head) head = {.spec = &fps_any_columns};
     uint64_t count = 0;
-    bool ok = lines != NULL && read_head(&head, lines, error) &&
-              (head.layout.width > 0 || fps_fail(error, FPS_INVALID, "%s: is empty", head.name)) &&
-              apply_header(parser, &head, error) &&
-              (head.layout.start == NULL ||
-               fps_reader_read_rest(
-                   reader, &head.layout,
-                   &(struct fps_record_handler){parse_record, end_block, (void *[]){parser}, NULL},
-                   &count, error));
+    bool ok =
+        read_head(reader, &head, error) &&
+        (head.width > 0 || fps_fail(error, FPS_INVALID, "%s: is empty", head.name)) &&
+        apply_header(parser, &head, error) &&
+        (head.layout.start == NULL ||
+         fps_reader_read_rest(reader, &head.layout,
+                              &(struct fps_record_handler){parse_record, NULL, (void *[]){parser}},
+                              &count, error));
     fps_plan_clear(&plan);
     return ok;
 }

@@ -9,6 +9,7 @@ struct example {
 };
 
 #define WEIGHTED .graph.weighted = true
+#define UNDIRECTED .graph.undirected = {.is_set = true, .value = 1}
 #define MTX .settings = "'format': 'mtx'"
 #define ADJACENCY .settings = "'format': 'adjacency'"
 #define BANNER "%%MatrixMarket matrix coordinate "
@@ -52,6 +53,8 @@ static const struct example readable[] = {
     {"node1 node2\nnode3 node4\n", "node1>node2 node3>node4", {0}},
     {"source,target\nalice,bob\n", "alice>bob", {0}},
     {"My graph\nsource target\nalice bob\n", "alice>bob", {0}},
+    {"alice bob\nbob carol\n1 2\n", "1>2 bob>carol alice>bob", {0}},
+    {"x,y,z\na,b,1\nc,d,2\n", "a>b c>d", {0}},
     {"x 1\n1 2\n", "1>2 x>1", {0}},
     {"New York,Los Angeles\nRome,Oslo\n", "Rome>Oslo New York>Los Angeles", {0}},
     {"Doe, J\tRoe, A\n\"Al\" Y\tb\n", "\"Al\" Y>b Doe, J>Roe, A", {0}},
@@ -59,8 +62,8 @@ static const struct example readable[] = {
     {"\"a,\"\"b\"\"\",\"c\nd\"\n", "a,\"b\">c\nd", {0}},
     {"source,target\n#tag,a\n", "#tag>a", {0}},
     {"7 007\n7 7\n7 7\n0 18446744073709551616\n", "0>18446744073709551616 7>7 7>7 7>007", {0}},
-    {"1 2\n2 2\n", "1>2 2>1 2>2", {.graph.undirected = true}},
-    {"1 2 .5\n2 3 1e3\n", "1>2:0.5 2>1:0.5 2>3:1000 3>2:1000", {.graph = {true, true}}},
+    {"1 2\n2 2\n", "1>2 2>1 2>2", {UNDIRECTED}},
+    {"1 2 .5\n2 3 1e3\n", "1>2:0.5 2>1:0.5 2>3:1000 3>2:1000", {WEIGHTED, UNDIRECTED}},
     {"a;b;0,5\nc;d;1,250\n", "a>b:0.5 c>d:1.25", {WEIGHTED}},
     {"Source,Target,Type,Weight\na,b,Directed,2\n", "a>b:2", {WEIGHTED}},
     {"u v\nw x\n", "u>v w>x", {.settings = "'header': false"}},
@@ -72,7 +75,7 @@ static const struct example readable[] = {
     {"p,é\na,b\n", "b>a", {.settings = "'columns': {'source': 'É', 'target': 'P'}"}},
     {"9 1 2\n", "2>1", {.settings = "'columns': {'source': 3, 'target': 2}"}},
     {BANNER "pattern symmetric\n% c\n3 3 2\n2 1\n3 3\n", "1>2:1 2>1:1 3>3:1", {MTX, WEIGHTED}},
-    {BANNER "pattern symmetric\n2 2 1\n2 1\n", "1>2 2>1", {MTX, .graph.undirected = true}},
+    {BANNER "pattern symmetric\n2 2 1\n2 1\n", "1>2 2>1", {MTX, UNDIRECTED}},
     {BANNER "REAL General\r\n2 2 1\r\n1 2 2.5e-1", "1>2:0.25", {MTX, WEIGHTED}},
     {"1 2 3\n2\t3\n", "1>2 1>3 2>3", {ADJACENCY}},
     {"node neighbours\n1: 2 3\n2:\n", "1>2 1>3", {ADJACENCY}},
@@ -89,9 +92,9 @@ END_TEST
 
 static const struct example refused[] = {
     {"u v\nw x\n", "g.txt:1: \"u v\" could be a header or a record; set input.header", {0}},
-    {"alice bob\nbob carol\n1 2\n", "g.txt:1: \"alice bob\" could be a header", {0}},
+
     {"from to\nto be\n", "set input.header", {0}},
-    {"x,y,z\na,b,1\nc,d,2\n", "set input.header", {0}},
+
     {"a|b,c|d\n", "set input.separator", {0}},
     {"a b 0,5\nc d 1,5\n", "set input.separator", {WEIGHTED}},
     {"id,who,target\n1,2,3\n", "set input.columns.source", {0}},
@@ -159,9 +162,9 @@ START_TEST(notes_say_what_was_decided)
     ck_assert_str_eq(read_result.notes,
                      "fields separated by semicolons, with decimal commas\n"
                      "1 title line skipped\n"
+                     "edges are directed\n"
                      "a header: source in column 2 (\"from\"), target in column 1 (\"to\"), "
-                     "weight in column 3 (\"w\")\n"
-                     "1 other column ignored\n"
+                     "weight in column 3 (\"w\"); 1 other column ignored\n"
                      "1 comment line skipped\n"
                      "1 bad record skipped\n"
                      "the first bad record is on line 5: "

@@ -206,8 +206,8 @@ START_TEST(the_plan_says_what_was_decided)
     ck_assert_str_eq(show_notes(run),
                      "fields separated by semicolons, with decimal commas\n"
                      "1 title line skipped\n"
-                     "a header: label in column 3 (\"kind\"), id in column 1\n"
-                     "columns: 1 of numbers, 0 of categories, 0 ignored\n"
+                     "a header: label in column 3 (\"kind\"), id in column 1 (\"id\")\n"
+                     "columns: 1 of numbers\n"
                      "the class \"cat\" differs from another only in letter case\n");
 }
 END_TEST

@@ -14,6 +14,7 @@ static const struct format {
     {"text", fps_corpus_text_read, .refused = {"header", "separator", "comment", "missing"},
      .reason = "each line of the format \"text\" is a document; for a table, use \"csv\""},
     {"csv", fps_corpus_csv_read, .accepted = {"id", "text"}},
+    {"jsonl", fps_corpus_csv_read, .accepted = {"id", "text"}},
     {"uci", fps_corpus_uci_read, true, 1, .accepted = {"vocabulary_file"},
      .refused = {"header", "missing"}, .reason = "the format \"uci\" has a fixed layout"},
     {"ldac", fps_corpus_ldac_read, true, 0, .accepted = {"vocabulary_file"},

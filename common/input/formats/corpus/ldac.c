@@ -44,8 +44,7 @@ static bool on_document(void *state, G_GNUC_UNUSED const struct fps_layout *layo
 bool fps_corpus_ldac_read(struct fps_corpus_reader *ctx, GError **error)
 {
     struct fps_layout layout = fps_numbers_layout(ctx->input);
-    struct fps_record_handler handler = {on_document, fps_term_buffer_end_block, ctx->buffers,
-                                         NULL};
+    struct fps_record_handler handler = {on_document, fps_term_buffer_end_block, ctx->buffers};
     for (; ctx->file < fps_source_file_count(ctx->source); ctx->file++) {
         fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
         struct fps_text_block head;

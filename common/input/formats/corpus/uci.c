@@ -61,7 +61,7 @@ static bool read_preamble(struct fps_corpus_reader *ctx, fps_lines *lines, struc
         if (!fps_lines_peek(lines, &head, &whole, error))
             return false;
         g_auto(fps_record_sample) sample;
-        fps_record_sample_take(&sample, &layout->dialect, &head);
+        fps_record_sample_take(&sample, &layout->dialect, &head, FPS_LAYOUT_RECORDS);
         size_t count = sample.records.count;
         layout->start = head.start;
         if (count == 0 ? whole : header->name != NULL && sample.records.at[0].count > 1)
@@ -97,7 +97,7 @@ static bool on_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
 static bool read_files(struct fps_corpus_reader *ctx, struct header *header, GError **error)
 {
     struct fps_layout layout = fps_numbers_layout(ctx->input);
-    struct fps_record_handler handler = {on_entry, fps_term_buffer_end_block, ctx->buffers, NULL};
+    struct fps_record_handler handler = {on_entry, fps_term_buffer_end_block, ctx->buffers};
     for (; ctx->file < fps_source_file_count(ctx->source); ctx->file++) {
         fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
         uint64_t count = 0;

@@ -1,5 +1,6 @@
 #include "common/input/formats/csv/column_set.h"
 
+#include "common/base/json.h"
 #include "common/input/ids/ids.h"
 
 bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_column_use use,
@@ -17,13 +18,59 @@ bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_c
                         "columns %zu and %zu are both named \"%s\"; rename one, or give its "
                         "number in input.columns.ignore",
                         duplicate + 1, number, fps_text_excerpt(name).text);
-    *fps_list_add(column_set->columns) = (struct fps_column_info){g_strdup(name), use};
+    *fps_list_add(column_set->columns) =
+        (struct fps_column_info){g_strdup(name), use,
+                                 .type = use == FPS_USE_NUMBER  ? FPS_COLUMN_NUMBER
+                                         : use == FPS_USE_BLANK ? FPS_COLUMN_BLANK
+                                                                : FPS_COLUMN_WORD};
     if (column_set->by_name == NULL)
         column_set->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (use != FPS_USE_NONE)
         g_hash_table_insert(column_set->by_name, g_utf8_casefold(name, -1),
                             GSIZE_TO_POINTER(number));
     return true;
+}
+
+void fps_column_info_dump(const struct fps_column_info *info, json_t *object)
+{
+    const struct fps_column_notation *notation = &info->notation;
+    if (info->type == FPS_COLUMN_DATE || info->type == FPS_COLUMN_TEXT)
+        json_object_set_new(object, "type",
+                            json_string(info->type == FPS_COLUMN_DATE ? "date" : "text"));
+    if (*notation->unit != '\0')
+        json_object_set_new(object, "unit", json_string(notation->unit));
+    if (notation->decimal == FPS_DECIMAL_POINT || notation->decimal == FPS_DECIMAL_COMMA)
+        json_object_set_new(object, "decimal", json_string(FPS_DECIMAL_WORDS[notation->decimal]));
+    if (notation->date_order != FPS_DATES_AUTO)
+        json_object_set_new(object, "dates",
+                            json_string(FPS_DATE_ORDER_WORDS[notation->date_order]));
+}
+
+/* The index of a member's value among `words`: 0 if it is absent, and -1 if it is none of them. */
+static int choice_of(const json_t *object, const char *key, const char *const *words)
+{
+    for (int i = 0; words[i] != NULL; i++)
+        if (json_object_get(object, key) == NULL ||
+            strcmp(fps_json_text_at(object, key), words[i]) == 0)
+            return i;
+    return -1;
+}
+
+bool fps_column_info_load(struct fps_column_info *info, const json_t *object)
+{
+    bool is_number = info->use == FPS_USE_NUMBER;
+    int type = choice_of(object, "type", FPS_WORDS("", is_number ? "date" : "text"));
+    int decimal = choice_of(object, "decimal", FPS_DECIMAL_WORDS);
+    int order = choice_of(object, "dates", FPS_DATE_ORDER_WORDS);
+    if (type < 0 || decimal < 0 || order < 0 ||
+        (type > 0 && !is_number && info->use != FPS_USE_CATEGORY))
+        return false;
+    if (type > 0)
+        info->type = is_number ? FPS_COLUMN_DATE : FPS_COLUMN_TEXT;
+    info->notation.decimal = (enum fps_decimal_mark)decimal;
+    info->notation.date_order = (enum fps_date_order)order;
+    return g_strlcpy(info->notation.unit, fps_json_text_at(object, "unit"), FPS_UNIT_BYTES) <
+           FPS_UNIT_BYTES;
 }
 
 size_t fps_column_set_find(const fps_column_set *column_set, const char *name)

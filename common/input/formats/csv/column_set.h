@@ -1,7 +1,7 @@
 /* A column set: the columns of a CSV file of labelled records, and what each is used for. */
 #pragma once
 
-#include "common/input/text/format_spec.h"
+#include "common/input/text/column_batch.h"
 
 enum {
     FPS_MAX_COLUMNS = 1000000
@@ -20,6 +20,9 @@ enum fps_column_use {
 struct fps_column_info {
     char *name; /* "3" without a header, and "column 3" for an empty name */
     enum fps_column_use use;
+    /* Of a feature. A date is used as a number, and the words of a text as categories. */
+    enum fps_column_type type;
+    struct fps_column_notation notation;
 };
 
 /* Starts as zeros. */
@@ -34,9 +37,15 @@ static inline bool fps_column_use_is_feature(enum fps_column_use use)
     return use >= FPS_USE_NUMBER;
 }
 
-/* Fails with FPS_CONFLICT if the name is too long, or if two columns in use share it. */
+/* Adds a column of the type that its use implies. Fails with FPS_CONFLICT if the name is too long,
+ * or if two columns in use share it. */
 bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_column_use use,
                         GError **error);
+
+/* Adds a column's type and notation to its JSON object, where they are not those of plain numbers
+ * and categories; and the reverse, which returns false if they are damaged. */
+void fps_column_info_dump(const struct fps_column_info *info, json_t *object);
+bool fps_column_info_load(struct fps_column_info *info, const json_t *object);
 
 /* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
 size_t fps_column_set_find(const fps_column_set *column_set, const char *name);

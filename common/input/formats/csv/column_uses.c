@@ -1,15 +1,15 @@
-/* Assigns each column of a CSV file its use (id, label, number or category): from the settings, or
- * else from its name and cells. */
-#include "common/input/formats/csv/head.h"
+#include "common/input/formats/csv/column_uses.h"
 
 enum {
-    MIN_DISTINCT_RECORDS = 50 /* records */
+    MIN_DISTINCT_WORDS = 50, /* to refuse a column whose words all differ */
+    MIN_DISTINCT_IDS = 20,   /* to take customerid, which ends like "valid", for an id */
 };
 
 #define UNDECIDED FPS_USES
 
 typedef struct assignment {
-    const fps_csv_head *head;
+    const fps_head *head;
+    bool needs_label;
     size_t width;
     enum fps_column_use *uses;
     bool *listed;        /* as a feature */
@@ -30,27 +30,13 @@ static size_t find(const assignment *a, const char *name)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(a->by_name, folded)) - 1;
 }
 
-static bool resolve(const assignment *a, const struct fps_column *asked, const char *key,
-                    size_t *column, GError **error)
-{
-    *column = asked->name != NULL ? find(a, asked->name) : asked->number - 1;
-    if (*column < a->width)
-        return true;
-    if (asked->name == NULL)
-        return fps_fail(error, FPS_CONFLICT, "there is no column %zu, only %zu (input.%s)",
-                        *column + 1, a->width, key);
-    return fps_fail(error, FPS_CONFLICT, "no column is named \"%s\"%s (input.%s)",
-                    fps_text_excerpt(asked->name).text,
-                    a->head->names == NULL ? ", since there is no header" : "", key);
-}
-
 static bool assign(assignment *a, const struct fps_column *asked, const char *key,
                    enum fps_column_use use, GError **error)
 {
-    size_t column = 0;
+    size_t column = asked->name != NULL ? find(a, asked->name) : FPS_NO_COLUMN;
     if (!fps_column_is_set(asked))
         return true;
-    if (!resolve(a, asked, key, &column, error))
+    if (column == FPS_NO_COLUMN && !fps_head_find_column(a->head, asked, key, &column, error))
         return false;
     enum fps_column_use had = a->uses[column];
     a->listed[column] |= use >= FPS_USE_NUMBER;
@@ -102,51 +88,58 @@ static bool is_free(const assignment *a, size_t column)
     return column < a->width && a->uses[column] == UNDECIDED && !a->listed[column];
 }
 
-/* pandas and R number the rows in a column with no name, which gets one when it is read back. */
-static bool is_row_number(const fps_csv_head *head, size_t column)
+static bool is_id(const fps_head *head, size_t column)
 {
     const char *name = head->names[column];
-    return (column == 0 && *name == '\0') || strcmp(name, "...1") == 0 ||
-           g_ascii_strncasecmp(name, "unnamed: 0", strlen("unnamed: 0")) == 0;
-}
-
-/* As in order_id, OrderId and orderID, but not in PAID. */
-static bool is_named_like_id(const char *name)
-{
-    size_t size = strlen(name);
-    if (size < 3 || g_ascii_strcasecmp(name + size - 2, "id") != 0)
-        return g_ascii_strcasecmp(name, "index") == 0;
-    return strchr("_ .-", name[size - 3]) != NULL ||
-           (name[size - 2] == 'I' && (name[size - 1] == 'd' || !g_ascii_isupper(name[size - 3])));
-}
-
-static bool is_id(const fps_csv_head *head, size_t column)
-{
-    if (g_ascii_strcasecmp(head->names[column], "id") == 0 || is_row_number(head, column))
+    if (g_ascii_strcasecmp(name, "id") == 0 || fps_name_is_row_number(name, column))
         return true;
-    if ((column > 0 && !is_row_number(head, column - 1)) || !is_named_like_id(head->names[column]))
-        return false;
-    struct fps_csv_column_stats stats = fps_csv_column_stats_of(head, head->first, column);
-    return stats.integers == stats.numbers && fps_csv_is_distinct(head, head->first, column);
+    bool is_like = fps_name_is_like_id(name) ||
+                   (head->sample.records.count >= MIN_DISTINCT_IDS && strlen(name) > 2 &&
+                    g_ascii_strcasecmp(name + strlen(name) - 2, "id") == 0);
+    return is_like && head->profiles[column].fractions == 0 && fps_head_is_distinct(head, column);
 }
 
-size_t fps_csv_find_id(const fps_csv_head *head)
+size_t fps_csv_find_id(const fps_head *head, const fps_column_set *known)
 {
-    for (size_t column = head->layout.width; head->names != NULL && column-- > 0;)
-        if (is_id(head, column) &&
-            fps_column_set_find(head->known, head->names[column]) == FPS_NO_COLUMN)
-            return column;
-    return FPS_NO_COLUMN;
+    size_t found = FPS_NO_COLUMN;
+    for (size_t column = 0; head->names != NULL && column < head->width; column++)
+        if ((found == FPS_NO_COLUMN || fps_name_is_row_number(head->names[found], found) ||
+             g_ascii_strcasecmp(head->names[column], "id") == 0) &&
+            fps_column_set_find(known, head->names[column]) == FPS_NO_COLUMN && is_id(head, column))
+            found = column;
+    return found;
+}
+
+static size_t count_undecided(const assignment *a)
+{
+    size_t count = 0;
+    for (size_t column = 0; column < a->width; column++)
+        count += a->uses[column] == UNDECIDED;
+    return count;
 }
 
 /* Given both pandas' index and a column of ids, the ids name the records. */
 static void guess_ids(assignment *a)
 {
-    bool found = fps_column_is_set(&a->head->input->columns.id);
-    for (size_t column = a->width; a->head->names != NULL && column-- > 0;) {
-        if (is_free(a, column) && is_id(a->head, column)) {
-            a->uses[column] = found ? FPS_USE_NONE : FPS_USE_ID;
-            found = true;
+    const fps_head *head = a->head;
+    size_t naming = fps_column_is_set(&head->input->columns.id)
+                        ? FPS_NO_COLUMN
+                        : fps_csv_find_id(head, &(fps_column_set){0});
+    for (size_t column = 0; head->names != NULL && column < a->width; column++)
+        if (is_free(a, column) && is_id(head, column))
+            a->uses[column] = column == naming ? FPS_USE_ID : FPS_USE_NONE;
+}
+
+/* In a file that is sorted by its labels, a row counter would give them away. */
+static void drop_counters(assignment *a)
+{
+    size_t features = 0;
+    for (size_t column = 0; column < a->width; column++)
+        features += a->uses[column] >= FPS_USE_NUMBER;
+    for (size_t column = 0; features > 1 && column < a->width; column++) {
+        if (is_free(a, column) && fps_record_sample_is_counter(&a->head->sample, column)) {
+            a->uses[column] = FPS_USE_NONE;
+            features--;
         }
     }
 }
@@ -159,10 +152,10 @@ static size_t guess_label(const assignment *a)
     while (first < a->width && a->uses[first] <= FPS_USE_ID)
         first++;
     char **names = a->head->names;
-    if (names == NULL || last >= a->width || fps_csv_is_label_name(fps_text_field(names[last])))
+    if (names == NULL || last >= a->width || fps_name_is_label(fps_text_field(names[last])))
         return last;
     size_t named[] = {find(a, "label"), find(a, "target"),
-                      fps_csv_is_label_name(fps_text_field(names[first])) ? first : FPS_NO_COLUMN,
+                      fps_name_is_label(fps_text_field(names[first])) ? first : FPS_NO_COLUMN,
                       find(a, "class")};
     for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
         if (is_free(a, named[i]))
@@ -170,63 +163,114 @@ static size_t guess_label(const assignment *a)
     return last;
 }
 
-static bool guess_feature(assignment *a, size_t column, GError **error)
+/* Sentences and dates are no label, even in the last column. Only one other column can replace
+ * them without doubt. */
+static bool check_label(const assignment *a, size_t *label, GError **error)
 {
-    const fps_csv_head *head = a->head;
-    struct fps_csv_column_stats stats = fps_csv_column_stats_of(head, head->first, column);
-    /* Amounts such as $3 count as numbers, so that the first is refused rather than silently
-     * becoming a category. */
-    size_t numbers = stats.numbers + stats.amounts;
-    a->uses[column] = numbers > 0 ? FPS_USE_NUMBER : FPS_USE_BLANK;
-    if (stats.words - stats.amounts <= numbers)
-        return true;
-    a->uses[column] = FPS_USE_CATEGORY;
-    g_autofree char *name = fps_csv_column_name(head, column);
-    if (head->is_private)
+    if (!is_free(a, *label))
         return fps_fail(error, FPS_CONFLICT,
-                        "the column \"%s\" holds words, which a site shares only if the job asks; "
-                        "name it in input.columns.categorical or input.columns.ignore",
-                        fps_text_excerpt(name).text);
-    return stats.words < MIN_DISTINCT_RECORDS || !fps_csv_is_distinct(head, head->first, column) ||
-           fps_fail(
-               error, FPS_CONFLICT,
-               "the column \"%s\" has a different word in each record; name it in input.columns "
-               "as id, ignore or categorical",
-               fps_text_excerpt(name).text);
+                        "the last column is not free to be the label; set input.columns.label");
+    enum fps_column_type type = fps_head_type(a->head, *label);
+    if ((type != FPS_COLUMN_TEXT && type != FPS_COLUMN_DATE) || a->head->input->classes != NULL ||
+        (a->head->names != NULL && fps_name_is_label(fps_text_field(a->head->names[*label]))))
+        return true;
+    for (size_t column = 0; count_undecided(a) == 2 && column < *label; column++) {
+        if (is_free(a, column)) {
+            *label = column;
+            return true;
+        }
+    }
+    return fps_fail(error, FPS_CONFLICT,
+                    "the last column holds %s, so it is not taken as the label; set "
+                    "input.columns.label",
+                    type == FPS_COLUMN_TEXT ? "sentences" : "dates");
 }
 
-static bool guess_rest(assignment *a, GError **error)
+static bool guess_roles(assignment *a, GError **error)
 {
     const struct fps_columns *asked = &a->head->input->columns;
     guess_ids(a);
     if (!fps_column_is_set(&asked->label)) {
         size_t label = guess_label(a);
         bool is_named = is_free(a, label) && a->head->names != NULL &&
-                        fps_csv_is_label_name(fps_text_field(a->head->names[label])) &&
+                        fps_name_is_label(fps_text_field(a->head->names[label])) &&
                         strlen(a->head->names[label]) > 1;
-        if (!a->head->is_unlabelled && !is_free(a, label))
-            return fps_fail(error, FPS_CONFLICT,
-                            "the last column is not free to be the label; set input.columns.label");
-        if (is_named || !a->head->is_unlabelled)
+        if (a->needs_label && !check_label(a, &label, error))
+            return false;
+        if (is_named || a->needs_label)
             a->uses[label] = FPS_USE_LABEL;
     }
-    for (size_t column = 0; column < a->width; column++) {
-        if (is_free(a, column) && asked->features.count > 0)
+    for (size_t column = 0; asked->features.count > 0 && column < a->width; column++)
+        if (is_free(a, column))
             a->uses[column] = FPS_USE_NONE;
-        if (a->uses[column] == UNDECIDED && !guess_feature(a, column, error))
-            return false;
-    }
+    drop_counters(a);
     return true;
 }
 
-bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *column_set, GError **error)
+/* Keeps what a later file may need and not show: the unit, and the marks of ambiguous cells. */
+static bool set_type(struct fps_column_info *info, enum fps_column_type type,
+                     struct fps_column_notation notation, bool is_private, GError **error)
 {
-    size_t width = head->layout.width;
-    if (width < 2 && !head->is_unlabelled)
+    bool has_words = type == FPS_COLUMN_WORD || type == FPS_COLUMN_TEXT;
+    info->type = type;
+    info->use = has_words                  ? FPS_USE_CATEGORY
+                : type == FPS_COLUMN_BLANK ? FPS_USE_BLANK
+                                           : FPS_USE_NUMBER;
+    info->notation =
+        has_words || type == FPS_COLUMN_BLANK ? (struct fps_column_notation){0} : notation;
+    return !has_words || !is_private ||
+           fps_fail(error, FPS_CONFLICT,
+                    "the column \"%s\" holds words or codes, which a site shares only if the job "
+                    "asks; name it in input.columns.categorical or input.columns.ignore",
+                    fps_text_excerpt(info->name).text);
+}
+
+static bool guess_type(const fps_head *head, size_t column, struct fps_column_info *info,
+                       GError **error)
+{
+    const struct fps_column_profile *profile = &head->profiles[column];
+    struct fps_column_notation notation = fps_head_notation(head, column);
+    if (profile->unclear == 0 && profile->max < 1000 && notation.decimal == FPS_DECIMAL_POINT)
+        notation.decimal = FPS_DECIMAL_UNKNOWN;
+    return set_type(info, fps_head_type(head, column), notation, head->is_private, error) &&
+           (info->type != FPS_COLUMN_WORD ||
+            fps_column_profile_filled(profile) < MIN_DISTINCT_WORDS ||
+            !fps_head_is_distinct(head, column) ||
+            fps_fail(error, FPS_CONFLICT,
+                     "the column \"%s\" has a different word in each record; name it in "
+                     "input.columns as id, ignore or categorical",
+                     fps_text_excerpt(info->name).text));
+}
+
+bool fps_csv_retype(struct fps_column_info *info, const struct fps_column_profile *profile,
+                    const struct fps_input *input, bool is_private, GError **error)
+{
+    enum fps_column_type type = fps_column_profile_type(profile);
+    struct fps_column_notation notation = fps_column_profile_notation(profile, input);
+    if (type == FPS_COLUMN_DATE && notation.date_order == FPS_DATES_AUTO &&
+        !fps_date_evidence_order(&profile->date_evidence, &notation.date_order, error)) {
+        g_autoptr(GError) cause = g_steal_pointer(error);
+        return fps_fail(error, FPS_CONFLICT,
+                        "the column \"%s\": %s; set input.dates to day-first, month-first or "
+                        "year-first",
+                        fps_text_excerpt(info->name).text, cause->message);
+    }
+    return set_type(info, type, notation, is_private, error);
+}
+
+bool fps_csv_assign_uses(const fps_head *head, bool needs_label, fps_column_set *column_set,
+                         GError **error)
+{
+    size_t width = head->width;
+    if (width < 2 && needs_label)
         return fps_fail(error, FPS_CONFLICT,
                         "there is one column, but a table needs a feature and a label; set "
                         "input.separator or input.format");
-    g_auto(assignment) a = {head, width, g_new(enum fps_column_use, width), g_new0(bool, width),
+    g_auto(assignment) a = {head,
+                            needs_label,
+                            width,
+                            g_new(enum fps_column_use, width),
+                            g_new0(bool, width),
                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     for (size_t column = width; column-- > 0;) {
         a.uses[column] = UNDECIDED;
@@ -235,10 +279,13 @@ bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *column_set, G
                                 GSIZE_TO_POINTER(column + 1));
     }
     column_set->has_header = head->names != NULL;
-    bool ok = apply_settings(&a, error) && guess_rest(&a, error);
+    bool ok = apply_settings(&a, error) && guess_roles(&a, error);
     for (size_t column = 0; ok && column < width; column++) {
-        g_autofree char *name = fps_csv_column_name(head, column);
-        ok = fps_column_set_add(column_set, name, a.uses[column], error);
+        g_autofree char *name = fps_head_column_name(head, column);
+        bool is_typed = a.uses[column] != UNDECIDED;
+        ok = fps_column_set_add(column_set, name, is_typed ? a.uses[column] : FPS_USE_BLANK,
+                                error) &&
+             (is_typed || guess_type(head, column, &column_set->columns.at[column], error));
     }
     return ok;
 }

@@ -1,5 +1,6 @@
 /* The format `adjacency`: on each line a vertex, and then those that it links to. */
 #include "common/input/formats/graph/arc_buffer.h"
+#include "common/input/formats/graph/declarations.h"
 
 static const char *const vertex_names[] = {"vertex", "node", "id", "source", "src", "from", NULL};
 static const char *const neighbour_names[] = {
@@ -69,20 +70,42 @@ static bool on_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
     return true;
 }
 
-bool fps_adjacency_read(struct fps_graph_reader *ctx, GError **error)
+static bool read_file(struct fps_graph_reader *ctx, size_t file, bool *is_declared, GError **error)
 {
-    static const char *const refused[] = {"columns", NULL};
     static const struct fps_format_spec spec = {
         .roles = {{.key = "vertex", .names = vertex_names},
                   {.key = "neighbour", .names = neighbour_names}},
         .role_count = 2,
-        .ragged = true,
+        .needs_two_columns = true,
+        .is_ragged = true,
+        .shares_ids = true,
     };
+    g_auto(fps_head) head = {.spec = &spec};
+    if (!fps_reader_open_head(ctx->reader, file, &head, error))
+        return false;
+    if (head.layout.start == NULL)
+        return true;
+    fps_reader_decide(ctx->reader, "%s: a vertex and its neighbours on each line",
+                      head.names != NULL ? "a header" : "no header");
+    *is_declared |= fps_graph_declarations_of(&head.preamble).is_undirected;
+    head.layout.min_fields = 0;
+    head.layout.max_fields = SIZE_MAX;
+    struct fps_record_handler handler = {on_list, fps_arc_buffer_end_block, ctx->arcs};
+    uint64_t count = 0;
+    return fps_arc_buffers_begin_file(ctx, NULL, fps_graph_is_undirected(ctx, *is_declared),
+                                      error) &&
+           fps_reader_read_rest(ctx->reader, &head.layout, &handler, &count, error);
+}
+
+bool fps_adjacency_read(struct fps_graph_reader *ctx, GError **error)
+{
     if (ctx->options->weighted)
         return fps_fail(error, FPS_INVALID,
                         "params.weighted: does not apply, because adjacency lists have no weights");
-    struct fps_record_handler handler = {on_list, fps_arc_buffer_end_block, ctx->arcs, NULL};
-    return fps_input_refuse(fps_source_input(ctx->source), refused,
-                            "an adjacency list has no columns", error) &&
-           fps_reader_read_all(ctx->reader, &spec, &handler, error);
+    bool is_declared = false;
+    bool ok = fps_input_refuse(fps_source_input(ctx->source), FPS_WORDS("columns", "decimal"),
+                               "an adjacency list has no columns", error);
+    for (size_t file = 0; ok && file < fps_source_file_count(ctx->source); file++)
+        ok = read_file(ctx, file, &is_declared, error);
+    return ok;
 }

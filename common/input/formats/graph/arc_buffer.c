@@ -49,21 +49,44 @@ bool fps_arc_buffer_next_block(struct fps_arc_buffer *arcs, GError **error)
     return true;
 }
 
-void fps_arc_buffer_end_block(void *arcs)
+void fps_arc_buffer_end_block(void *state)
 {
-    fps_lookups_flush(&((struct fps_arc_buffer *)arcs)->lookups);
+    struct fps_arc_buffer *arcs = state;
+    fps_lookups_flush(&arcs->lookups);
+    g_clear_pointer(&arcs->texts, g_string_chunk_free);
 }
 
-bool fps_cell_weight(struct fps_cell cell, const struct fps_layout *layout, float *weight,
-                     GError **error)
+bool fps_cell_weight(struct fps_cell cell, double value, float *weight, GError **error)
 {
-    double value = 0;
-    if (!fps_cell_real(cell, layout, &value, error))
-        return false;
+
     if (value < 0)
         return fps_cell_fail(cell, "is negative", error);
     if (value > FLT_MAX || (value > 0 && (float)value == 0))
         return fps_cell_fail(cell, "is out of the range of a 32-bit float", error);
     *weight = value == 0 ? 0 : (float)value; /* never -0 */
     return true;
+}
+
+bool fps_arc_buffers_begin_file(const struct fps_graph_reader *ctx, const void *context,
+                                bool both_directions, GError **error)
+{
+    for (unsigned thread = 0; thread < ctx->threads; thread++) {
+        struct fps_arc_buffer *arcs = ctx->arcs[thread];
+        if (arcs->both_directions != both_directions && !fps_arc_buffer_flush(arcs, error))
+            return false;
+        arcs->context = context;
+        arcs->both_directions = both_directions;
+    }
+    return true;
+}
+
+bool fps_graph_is_undirected(const struct fps_graph_reader *ctx, bool is_declared)
+{
+    struct fps_optional asked = ctx->options->undirected;
+    bool is_undirected = asked.is_set ? asked.value != 0 : is_declared;
+    fps_reader_decide(ctx->reader, "edges are %s%s", is_undirected ? "undirected" : "directed",
+                      !is_declared    ? ""
+                      : is_undirected ? ", as the file declares"
+                                      : ", as params.undirected says against the file");
+    return is_undirected;
 }

@@ -17,6 +17,7 @@ struct fps_arc_buffer {
     fps_spool *spool;
     uint64_t count;
     struct fps_lookups lookups;
+    GStringChunk *texts; /* ids that are not slices of the current block; or NULL */
 };
 
 static inline size_t fps_arc_words(bool weighted)
@@ -31,7 +32,7 @@ bool fps_arc_buffer_flush(struct fps_arc_buffer *arcs, GError **error);
 bool fps_arc_buffer_next_block(struct fps_arc_buffer *arcs, GError **error);
 
 /* The end_block of a format's record handler. */
-void fps_arc_buffer_end_block(void *arcs);
+void fps_arc_buffer_end_block(void *state);
 
 /* Adds an arc and gives the two words for its source and target, or NULL. */
 static inline uint32_t *fps_arc_buffer_add(struct fps_arc_buffer *arcs, float weight,
@@ -58,9 +59,8 @@ static inline bool fps_arc_buffer_add_ids(struct fps_arc_buffer *arcs, struct fp
     return true;
 }
 
-/* Parses a weight: a number that is not negative and fits in a float. */
-bool fps_cell_weight(struct fps_cell cell, const struct fps_layout *layout, float *weight,
-                     GError **error);
+/* Takes the value of a cell as a weight, which is not negative and fits in a float. */
+bool fps_cell_weight(struct fps_cell cell, double value, float *weight, GError **error);
 
 /* What a format reads from and into. */
 struct fps_graph_reader {
@@ -72,6 +72,14 @@ struct fps_graph_reader {
     /* Set by a format that numbers vertices itself, from 0, and looks no id up. */
     uint32_t declared_vertices;
 };
+
+/* Prepares each thread's buffer for a file. `context` is the format's own. */
+bool fps_arc_buffers_begin_file(const struct fps_graph_reader *ctx, const void *context,
+                                bool both_directions, GError **error);
+
+/* Whether a file's edges link both ways: as the job says, or else as the file does. Adds the
+ * decision. */
+bool fps_graph_is_undirected(const struct fps_graph_reader *ctx, bool is_declared);
 
 bool fps_edges_read(struct fps_graph_reader *ctx, GError **error);
 bool fps_mtx_read(struct fps_graph_reader *ctx, GError **error);

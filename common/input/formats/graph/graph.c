@@ -9,6 +9,7 @@ static const struct format {
     bool (*read)(struct fps_graph_reader *ctx, GError **error);
 } formats[] = {
     {"edges", fps_edges_read},
+    {"jsonl", fps_edges_read},
     {"mtx", fps_mtx_read},
     {"adjacency", fps_adjacency_read},
 };
@@ -36,7 +37,7 @@ static GPtrArray *buffers_for_threads(const struct fps_graph_reader *ctx,
         struct fps_arc_buffer *arcs = g_new0(struct fps_arc_buffer, 1);
         arcs->input = fps_source_input(ctx->source);
         arcs->weighted = ctx->options->weighted;
-        arcs->both_directions = ctx->options->undirected;
+
         arcs->spool = spool;
         fps_lookups_start(&arcs->lookups, dictionary);
         g_ptr_array_add(buffers, arcs);

@@ -14,8 +14,10 @@ struct fps_weighted_arc {
 };
 
 struct fps_graph_options {
-    bool weighted;   /* read a weight for each record */
-    bool undirected; /* each record also gives the opposite arc, unless it is a loop */
+    bool weighted; /* read a weight for each record */
+    /* Whether each record also gives the opposite arc, unless it is a loop. If it is not set, the
+     * file says. */
+    struct fps_optional undirected;
 };
 
 struct fps_graph {

@@ -31,9 +31,9 @@ static bool on_entry(void *state, const struct fps_layout *layout, const struct 
         return false;
     struct fps_cell value = {record, 2, "value", NULL};
     float weight = 1;
-    double unused = 0;
-    if (!matrix->pattern && !(arcs->weighted ? fps_cell_weight(value, layout, &weight, error)
-                                             : fps_cell_real(value, layout, &unused, error)))
+    double number = 0;
+    if (!matrix->pattern && (!fps_cell_real(value, layout, &number, error) ||
+                             (arcs->weighted && !fps_cell_weight(value, number, &weight, error))))
         return false;
     uint32_t *arc = fps_arc_buffer_add(arcs, weight, error);
     if (arc == NULL)
@@ -54,14 +54,10 @@ static bool read_file(struct fps_graph_reader *ctx, size_t file, GError **error)
         fps_reader_note(ctx->reader, "%s",
                         matrix.pattern ? "pattern entries have weight 1"
                                        : "values are ignored, since params.weighted is false");
-    for (unsigned thread = 0; thread < ctx->threads; thread++) {
-        struct fps_arc_buffer *arcs = ctx->arcs[thread];
-        if (!fps_arc_buffer_flush(arcs, error))
-            return false;
-        arcs->context = &matrix;
-        arcs->both_directions = matrix.symmetric || ctx->options->undirected;
-    }
-    struct fps_record_handler handler = {on_entry, fps_arc_buffer_end_block, ctx->arcs, NULL};
+    if (!fps_arc_buffers_begin_file(ctx, &matrix,
+                                    matrix.symmetric || ctx->options->undirected.value, error))
+        return false;
+    struct fps_record_handler handler = {on_entry, fps_arc_buffer_end_block, ctx->arcs};
     return fps_mtx_file_read(&matrix, ctx->reader, &handler, error);
 }
 

@@ -1,169 +1,124 @@
 /* Labelled documents: the format `labelled-text`, with a label, a tab and the text on each line,
- * and `csv` with a column of text. */
-#include "common/base/text.h"
-#include "common/input/formats/csv/head.h"
+ * and tables with a column of text. */
+#include "common/input/detect/role_reader.h"
 #include "common/input/formats/labelled/record_writer.h"
 
 enum role {
     TEXT,
     LABEL,
     ID,
+    ROLES,
 };
 
-static const char *const no_comments[] = {NULL};
+static const char *const id_names[] = {"id", NULL};
 
-static bool on_document(void *state, const struct fps_layout *layout,
-                        const struct fps_record *record, GError **error)
+static bool predicts(const struct fps_labelled_reader *ctx)
+{
+    return !ctx->request->trains && ctx->request->labelling == FPS_LABELS_IGNORED;
+}
+
+static struct fps_format_spec spec_of(const struct fps_labelled_reader *ctx)
+{
+    bool labelled = ctx->request->labelling != FPS_LABELS_IGNORED;
+    struct fps_format_spec spec = {
+        .roles = {[TEXT] = fps_text_role(ctx->input),
+                  [LABEL] = fps_label_role(ctx->input),
+                  [ID] = {"id", FPS_ROLE_EXTRA, ctx->input->columns.id, id_names,
+                          .is_optional = true}},
+        .role_count = ROLES,
+        .needs_two_columns = labelled,
+    };
+    if (!labelled) {
+        spec.roles[LABEL].asked = (struct fps_column){0};
+        spec.roles[LABEL].is_optional = true;
+    }
+    return spec;
+}
+
+static bool on_line(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                    GError **error)
 {
     fps_record_writer *writer = state;
     const struct fps_labelled_reader *ctx = writer->parent;
-    bool is_bare = layout->dialect.is_verbatim && record->count == 1;
-    if (is_bare && ctx->request->labelling != FPS_LABELS_IGNORED)
+    if (record->count == 1 && ctx->request->labelling != FPS_LABELS_IGNORED)
         return fps_fail(error, FPS_INVALID, "\"%s\" has no tab between a label and its text",
                         fps_record_excerpt(record).text);
-    if (record->written < layout->width)
-        return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
-                        fps_record_excerpt(record).text, record->written,
-                        fps_plural(record->written), layout->width);
     fps_record_writer_begin(writer, 0);
-    struct fps_cell cell = {record, is_bare ? 0 : layout->columns[TEXT], "text",
-                            ctx->input->missing};
+    struct fps_cell cell = {record, record->count - 1, "text", ctx->input->missing};
     struct fps_field text = fps_cell_is_empty(cell) ? fps_text_field("") : fps_cell_field(cell);
     if (!fps_record_writer_set_label(
-            writer, (struct fps_cell){record, layout->columns[LABEL], "label", ctx->input->missing},
-            layout, error) ||
-        (ctx->data->has_ids &&
-         !fps_cell_id((struct fps_cell){record, layout->columns[ID], "id", NULL}, &writer->id,
-                      error)))
+            writer, (struct fps_cell){record, 0, "label", ctx->input->missing}, layout, error))
         return false;
     fps_record_writer_add_dense(writer, record->line, FPS_LABELLED_TEXT, text.text, text.size);
     return true;
 }
 
-static bool read_rest(struct fps_labelled_reader *ctx, const struct fps_layout *layout,
-                      GError **error)
+static bool read_lines(struct fps_labelled_reader *ctx, GError **error)
 {
-    uint64_t count = 0;
-    return fps_reader_read_rest(
-        ctx->reader, layout,
-        &(struct fps_record_handler){on_document, fps_record_writer_end_block, ctx->writers, NULL},
-        &count, error);
-}
-
-static bool is_header(const struct fps_input *input, const struct fps_record *record)
-{
-    if (input->header != FPS_HEADER_DETECT)
-        return input->header == FPS_HEADER_PRESENT;
-    return record->count == 2 && fps_csv_is_label_name(record->fields[0]) &&
-           record->fields[0].size > 1 &&
-           memchr(record->fields[1].text, ' ', record->fields[1].size) == NULL;
-}
-
-static bool read_lines(struct fps_labelled_reader *ctx, fps_lines *lines, GError **error)
-{
-    bool predicts = !ctx->request->trains && ctx->request->labelling == FPS_LABELS_IGNORED;
-    struct fps_layout layout = {{"\t", no_comments, true, .keeps_blank_lines = predicts},
-                                {[TEXT] = 1, [LABEL] = 0},
-                                .max_fields = 2};
-    struct fps_text_block head = {0};
-    if (!fps_lines_peek(lines, &head, &(bool){false}, error))
-        return false;
-    g_auto(fps_tokenizer) tokenizer;
-    fps_tokenizer_start(&tokenizer, &layout.dialect, &head);
-    bool has_header = fps_tokenizer_next(&tokenizer) && is_header(ctx->input, &tokenizer.record);
-    layout.start = has_header ? tokenizer.at : head.start;
-    fps_reader_note(ctx->reader, "%s: a label, a tab and a text on each line",
-                    has_header ? "a header" : "no header");
-    return read_rest(ctx, &layout, error);
-}
-
-static size_t find_column(const fps_csv_head *head, const struct fps_column *asked)
-{
-    for (size_t column = 0;
-         asked->name != NULL && head->names != NULL && column < head->layout.width; column++)
-        if (g_ascii_strcasecmp(head->names[column], asked->name) == 0)
-            return column;
-    return asked->number - 1 < head->layout.width ? asked->number - 1 : FPS_NO_COLUMN;
-}
-
-/* One with a well-known name, or else the last that has no other role. */
-static size_t guess_label(const fps_csv_head *head, const size_t *columns)
-{
-    size_t label = FPS_NO_COLUMN;
-    for (size_t column = 0; column < head->layout.width; column++) {
-        if (column == columns[TEXT] || column == columns[ID])
-            continue;
-        label = column;
-        if (head->names != NULL && fps_csv_is_label_name(fps_text_field(head->names[column])))
-            break;
-    }
-    return label;
-}
-
-static bool assign_columns(struct fps_labelled_reader *ctx, fps_csv_head *head, GError **error)
-{
-    const struct fps_columns *asked = &ctx->input->columns;
-    size_t *columns = head->layout.columns;
-    bool labelled = ctx->request->labelling != FPS_LABELS_IGNORED;
-    columns[TEXT] = head->layout.width == 1 && !labelled ? 0 : find_column(head, &asked->text);
-    columns[ID] = find_column(head, fps_column_is_set(&asked->id)
-                                        ? &asked->id
-                                        : &(struct fps_column){.name = (char[]){"id"}});
-    columns[LABEL] = fps_column_is_set(&asked->label) ? find_column(head, &asked->label)
-                                                      : guess_label(head, columns);
-    if (ctx->file == 0)
-        ctx->data->has_ids = !ctx->request->trains && !labelled && columns[ID] != FPS_NO_COLUMN;
-    const char *missing_role =
-        columns[TEXT] == FPS_NO_COLUMN                                                     ? "text"
-        : labelled && (columns[LABEL] == FPS_NO_COLUMN || columns[LABEL] == columns[TEXT]) ? "label"
-        : labelled && fps_column_is_set(&asked->id) && columns[ID] == FPS_NO_COLUMN        ? "id"
-                                                                                           : NULL;
-    return missing_role == NULL ||
-           fps_fail(error, FPS_INVALID, "cannot find the %s column (input.columns.%s)",
-                    missing_role, missing_role);
-}
-
-static bool read_csv(struct fps_labelled_reader *ctx, fps_lines *lines, GError **error)
-{
-    g_auto(fps_csv_head) head = {fps_source_file_at(ctx->request->source, ctx->file)->name,
-                                 .input = ctx->input};
-    if (!fps_csv_head_read(&head, lines, error))
+    struct fps_format_spec spec = spec_of(ctx);
+    spec.is_verbatim = true;
+    g_auto(fps_head) head = {.spec = &spec};
+    if (!fps_reader_open_head(ctx->reader, ctx->file, &head, error))
         return false;
     if (head.layout.start == NULL)
         return true;
-    if (!assign_columns(ctx, &head, error))
-        return fps_csv_fail_at(&head, error);
-    g_autofree char *separator = fps_separator_name(head.layout.dialect.separator);
-    fps_reader_note(ctx->reader, "fields separated by %s", separator);
-    fps_reader_note(ctx->reader, "%s: text in column %zu",
-                    head.names != NULL ? "a header" : "no header", head.layout.columns[TEXT] + 1);
-    if (ctx->request->labelling != FPS_LABELS_IGNORED)
-        fps_reader_note(ctx->reader, "label in column %zu", head.layout.columns[LABEL] + 1);
-    const size_t *columns = head.layout.columns;
-    if (head.layout.width > 1U + (columns[LABEL] != FPS_NO_COLUMN) + (columns[ID] != FPS_NO_COLUMN))
-        fps_reader_note(ctx->reader, "the other columns are ignored");
-    return read_rest(ctx, &head.layout, error);
-}
-
-static bool read_files(struct fps_labelled_reader *ctx,
-                       bool (*read)(struct fps_labelled_reader *, fps_lines *, GError **),
-                       GError **error)
-{
-    ctx->data->is_text = true;
-    for (; ctx->file < fps_source_file_count(ctx->request->source); ctx->file++) {
-        fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
-        if (lines == NULL || !read(ctx, lines, error))
-            return false;
-    }
-    return fps_reader_finish(ctx->reader, error);
+    head.layout.dialect.keeps_blank_lines = predicts(ctx);
+    head.layout.min_fields = 0;
+    head.layout.max_fields = 2;
+    fps_reader_decide(ctx->reader, "%s: a label, a tab and a text on each line",
+                      head.names != NULL ? "a header" : "no header");
+    struct fps_record_handler handler = {on_line, fps_record_writer_end_block, ctx->writers};
+    uint64_t count = 0;
+    return fps_reader_read_rest(ctx->reader, &head.layout, &handler, &count, error);
 }
 
 bool fps_labelled_text_read(struct fps_labelled_reader *ctx, GError **error)
 {
-    return read_files(ctx, read_lines, error);
+    ctx->data->is_text = true;
+    for (; ctx->file < fps_source_file_count(ctx->request->source); ctx->file++)
+        if (!read_lines(ctx, error))
+            return false;
+    return fps_reader_finish(ctx->reader, error);
+}
+
+static bool on_rows(void *state, const fps_column_batch *batch, size_t *row, size_t end,
+                    GError **error)
+{
+    fps_record_writer *writer = state;
+    for (; *row < end; ++*row) {
+        struct fps_field text = fps_column_batch_text(batch, TEXT, *row);
+        fps_record_writer_begin(writer, 0);
+        if (!fps_record_writer_take_label(writer, batch, LABEL, *row, error))
+            return false;
+        writer->id = fps_column_batch_text(batch, ID, *row);
+        fps_record_writer_add_dense(writer, batch->records[*row].line, FPS_LABELLED_TEXT, text.text,
+                                    text.size);
+    }
+    return true;
+}
+
+static bool begin_file(void *context, fps_head *head, struct fps_column_request *requests,
+                       G_GNUC_UNUSED GError **error)
+{
+    struct fps_labelled_reader *ctx = context;
+    ctx->file = fps_reader_file_index(ctx->reader);
+    if (ctx->file == 0)
+        ctx->data->has_ids = predicts(ctx) && requests[ID].position != FPS_NO_COLUMN;
+    bool has_ids = ctx->data->has_ids;
+    requests[LABEL] = fps_label_request(ctx, head, requests[LABEL].position);
+    requests[ID] = (struct fps_column_request){has_ids ? requests[ID].position : FPS_NO_COLUMN,
+                                               "id", FPS_COLUMN_WORD, .is_required = has_ids};
+    head->layout.min_fields = head->width;
+    head->layout.dialect.keeps_empty_rows |= predicts(ctx) && !has_ids;
+    return true;
 }
 
 bool fps_labelled_text_read_csv(struct fps_labelled_reader *ctx, GError **error)
 {
-    return read_files(ctx, read_csv, error);
+    struct fps_format_spec spec = spec_of(ctx);
+    struct fps_role_handler handler = {
+        {on_rows, fps_record_writer_end_block, ctx->writers, NULL}, begin_file, ctx};
+    ctx->data->is_text = true;
+    return fps_roles_read(ctx->reader, &spec, &handler, error) &&
+           fps_reader_finish(ctx->reader, error);
 }

@@ -128,8 +128,7 @@ static bool read_file(struct fps_labelled_reader *ctx, GError **error)
     if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
         return false;
     layout.start = head.start;
-    struct fps_record_handler handler = {on_record, fps_record_writer_end_block, ctx->writers,
-                                         NULL};
+    struct fps_record_handler handler = {on_record, fps_record_writer_end_block, ctx->writers};
     uint64_t count = 0;
     return fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error);
 }

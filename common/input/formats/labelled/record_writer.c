@@ -81,6 +81,11 @@ const char *fps_record_writer_class_error(const fps_record_writer *writer, struc
                : NULL;
 }
 
+static bool check_target(const fps_record_writer *writer, struct fps_cell cell, GError **error)
+{
+    return fabs(writer->target) <= FLT_MAX || fps_cell_fail(cell, "is too large", error);
+}
+
 bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell,
                                  const struct fps_layout *layout, GError **error)
 {
@@ -89,7 +94,7 @@ bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell
         return true;
     if (labelling == FPS_LABELS_NUMBERS)
         return fps_cell_real(cell, layout, &writer->target, error) &&
-               (fabs(writer->target) <= FLT_MAX || fps_cell_fail(cell, "is too large", error));
+               check_target(writer, cell, error);
     writer->class = fps_cell_field(cell);
     if (memchr(writer->class.text, ',', writer->class.size) != NULL &&
         fps_field_has_decimal_comma(writer->class)) {
@@ -99,6 +104,25 @@ bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell
     const char *cause =
         fps_cell_is_empty(cell) ? "is empty" : fps_record_writer_class_error(writer, writer->class);
     return cause == NULL || fps_cell_fail(cell, cause, error);
+}
+
+struct fps_column_request fps_label_request(const struct fps_labelled_reader *ctx,
+                                            const fps_head *head, size_t position)
+{
+    bool is_number = ctx->request->labelling == FPS_LABELS_NUMBERS;
+    return (struct fps_column_request){position, "label",
+                                       is_number ? FPS_COLUMN_NUMBER : FPS_COLUMN_TEXT,
+                                       fps_head_notation(head, position), .is_required = is_number};
+}
+
+bool fps_record_writer_take_label(fps_record_writer *writer, const fps_column_batch *batch,
+                                  size_t column, size_t row, GError **error)
+{
+    struct fps_cell cell = fps_column_batch_cell(batch, column, row);
+    if (writer->parent->request->labelling != FPS_LABELS_NUMBERS)
+        return fps_record_writer_set_label(writer, cell, NULL, error);
+    writer->target = fps_column_batch_number(batch, column, row);
+    return check_target(writer, cell, error);
 }
 
 static void flush(fps_record_writer *writer)

@@ -75,6 +75,12 @@ const char *fps_record_writer_class_error(const fps_record_writer *writer, struc
 bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell,
                                  const struct fps_layout *layout, GError **error);
 
+/* The request for a file's column of labels, and the same as above for a batch that has it. */
+struct fps_column_request fps_label_request(const struct fps_labelled_reader *ctx,
+                                            const fps_head *head, size_t position);
+bool fps_record_writer_take_label(fps_record_writer *writer, const fps_column_batch *batch,
+                                  size_t column, size_t row, GError **error);
+
 void fps_record_writer_add(fps_record_writer *writer, uint64_t line);
 
 /* As fps_record_writer_add, with these values in place of the staged entries. */

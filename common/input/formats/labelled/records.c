@@ -6,7 +6,7 @@
 struct format {
     const char *name;
     bool (*read)(struct fps_labelled_reader *ctx, GError **error);
-    const char *accepted[10], *refused[5];
+    const char *accepted[10], *refused[6];
 };
 
 static const struct format formats[] = {
@@ -14,10 +14,11 @@ static const struct format formats[] = {
     {"idx",
      fps_idx_read,
      {"scale", "classes", "labels_file"},
-     {"header", "missing", "separator", "comment"}},
+     {"header", "missing", "separator", "comment", "decimal"}},
     {"csv",
      fps_csv_read,
-     {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore"},
+     {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore",
+      "dates"},
      {NULL}},
     {"labelled-text", fps_labelled_text_read, {"classes"}, {"separator", "comment"}},
 };
@@ -27,9 +28,9 @@ static const struct format text_csv = {
 
 static const struct format *find_format(const struct fps_labelled_request *request, GError **error)
 {
+    const char *name = fps_format_is_table(request->format) ? "csv" : request->format;
     const struct format *format = formats;
-    while (format + 1 < formats + G_N_ELEMENTS(formats) &&
-           strcmp(format->name, request->format) != 0)
+    while (format + 1 < formats + G_N_ELEMENTS(formats) && strcmp(format->name, name) != 0)
         format++;
     struct fps_input input = *fps_source_input(request->source);
     if (format->read == fps_csv_read && fps_column_is_set(&input.columns.text))
@@ -107,8 +108,8 @@ static fps_classes *declared_classes(const struct fps_labelled_request *request)
     return classes;
 }
 
-fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *request,
-                                          struct fps_plan *plan, GError **error)
+static fps_labelled_data *read_once(const struct fps_labelled_request *request,
+                                    struct fps_plan *plan, GError **error)
 {
     const struct format *format = find_format(request, error);
     if (format == NULL)
@@ -140,6 +141,27 @@ fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *req
     g_mutex_clear(&ctx.lock);
     g_clear_error(&ctx.spool_error);
     return ok ? g_steal_pointer(&data) : NULL;
+}
+
+fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *request,
+                                          struct fps_plan *plan, GError **error)
+{
+    size_t notes = plan->notes.count;
+    fps_labelled_data *data = read_once(request, plan, error);
+    if (data == NULL || !data->is_retyped)
+        return data;
+    g_auto(fps_column_set) column_set = data->column_set;
+    data->column_set = (fps_column_set){0};
+    fps_labelled_data_free(data);
+    while (plan->notes.count > notes)
+        g_free(plan->notes.at[--plan->notes.count].text);
+    struct fps_labelled_request again = *request;
+    again.column_set = &column_set;
+    if ((data = read_once(&again, plan, error)) == NULL)
+        return NULL;
+    data->column_set = column_set;
+    column_set = (fps_column_set){0};
+    return data;
 }
 
 void fps_labelled_data_free(fps_labelled_data *data)

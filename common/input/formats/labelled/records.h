@@ -113,6 +113,7 @@ typedef struct fps_labelled_data {
     uint64_t width;                     /* of IDX records */
     uint64_t image_rows, image_columns; /* of IDX records; 0 if they have one dimension */
     bool has_ids, is_text;
+    bool is_retyped;      /* a column's type changed while it was read */
     bool expects_missing; /* as in the request */
 } fps_labelled_data;
 

@@ -1,6 +1,7 @@
 /* The format `ratings`, with a user, an item and perhaps a rating on each line; `mtx`, whose
  * rows are users and whose columns are items; and plain lists of users. */
 #include "common/input/formats/ratings/rating_formats.h"
+#include "common/input/detect/role_reader.h"
 
 #include <float.h>
 #include <math.h>
@@ -9,66 +10,60 @@ enum {
     RATING = FPS_SIDES
 };
 
-static const char *const user_names[] = {"user",     "users",  "uid", "customer",
-                                         "reviewer", "member", NULL};
-static const char *const item_names[] = {"item", "items", "iid", "movie", "product", NULL};
 static const char *const rating_names[] = {"rating", "ratings", NULL};
 
-static const char *const user_hints[] = {"u",       "visitor", "client", "account", "reader",
-                                         "profile", "person",  "viewer", "player",  NULL};
-static const char *const item_hints[] = {"i",     "book",   "isbn",     "asin",  "sku",  "song",
-                                         "track", "artist", "article",  "film",  "game", "anime",
-                                         "joke",  "video",  "business", "title", NULL};
 static const char *const rating_hints[] = {"r",      "score",  "stars",    "overall",  "bookrating",
                                            "value",  "weight", "count",    "plays",    "playcount",
                                            "clicks", "views",  "quantity", "strength", NULL};
 
 static struct fps_format_spec spec_of(const struct fps_rating_reader *ctx)
 {
-    const struct fps_columns *asked = &ctx->input->columns;
     enum fps_rating_values values = ctx->options->values;
-    struct fps_column rating = asked->rating;
-    if (values == FPS_VALUES_IGNORED)
-        rating.name = NULL;
     return (struct fps_format_spec){
-        .roles = {[FPS_USERS] = {"user", asked->user, user_names, .hints = user_hints},
-                  [FPS_ITEMS] = {"item", asked->item, item_names, .hints = item_hints},
-                  [RATING] = {"rating", rating, rating_names, rating_hints, .is_number = true,
-                              .is_optional = values != FPS_VALUES_REQUIRED}},
+        .roles = {[FPS_USERS] = fps_user_role(ctx->input),
+                  [FPS_ITEMS] = fps_item_role(ctx->input),
+                  [RATING] = {"rating", FPS_ROLE_NUMBER,
+                              values != FPS_VALUES_IGNORED ? ctx->input->columns.rating
+                                                           : (struct fps_column){0},
+                              rating_names, rating_hints, values != FPS_VALUES_REQUIRED}},
         .role_count = 3,
+        .needs_two_columns = true,
+        .width_advice = ", or give input.columns as numbers",
     };
 }
 
-static bool read_value(const struct fps_rating_buffer *buffer, const struct fps_layout *layout,
-                       const struct fps_record *record, size_t column, float *value, GError **error)
+/* `number` is NaN for a record that has none. */
+static bool to_rating(struct fps_cell cell, double number, float *value, GError **error)
 {
-    const struct fps_rating_reader *ctx = buffer->parent;
-    struct fps_cell cell = {record, column, "rating", ctx->input->missing};
-    double number = 1;
-    if (column != FPS_NO_COLUMN && ctx->options->values != FPS_VALUES_IGNORED &&
-        !fps_cell_real(cell, layout, &number, error))
-        return false;
     if (fabs(number) > FLT_MAX)
         return fps_cell_fail(cell, "is out of the range of a 32-bit float", error);
-    *value = (float)number + 0.0F; /* never -0 */
+    *value = isnan(number) ? 1 : (float)number + 0.0F; /* never -0 */
     return true;
 }
 
-static bool on_rating(void *state, const struct fps_layout *layout, const struct fps_record *record,
-                      GError **error)
+static bool on_ratings(void *state, const fps_column_batch *batch, size_t *row, size_t end,
+                       GError **error)
 {
-    struct fps_rating_buffer *buffer = state;
-    char *const *missing = buffer->parent->input->missing;
-    const size_t *columns = layout->columns;
-    struct fps_field user, item;
-    float value = 0;
-    if (!fps_cell_id((struct fps_cell){record, columns[FPS_USERS], "user", missing}, &user,
-                     error) ||
-        !fps_cell_id((struct fps_cell){record, columns[FPS_ITEMS], "item", missing}, &item,
-                     error) ||
-        !read_value(buffer, layout, record, columns[RATING], &value, error))
-        return false;
-    fps_rating_buffer_add(buffer, record->line, user, item, value);
+    for (; *row < end; ++*row) {
+        float value = 0;
+        if (!to_rating(fps_column_batch_cell(batch, RATING, *row),
+                       fps_column_batch_number(batch, RATING, *row), &value, error))
+            return false;
+        fps_rating_buffer_add(state, batch->records[*row].line,
+                              fps_column_batch_text(batch, FPS_USERS, *row),
+                              fps_column_batch_text(batch, FPS_ITEMS, *row), value);
+    }
+    return true;
+}
+
+static bool begin_ratings(void *context, G_GNUC_UNUSED fps_head *head,
+                          struct fps_column_request *requests, G_GNUC_UNUSED GError **error)
+{
+    const struct fps_rating_reader *ctx = context;
+    if (ctx->options->values == FPS_VALUES_IGNORED) {
+        requests[RATING].position = FPS_NO_COLUMN;
+        requests[RATING].is_required = false;
+    }
     return true;
 }
 
@@ -86,10 +81,13 @@ static bool on_entry(void *state, const struct fps_layout *layout, const struct 
     struct fps_rating_buffer *buffer = state;
     const struct fps_mtx_file *matrix = &buffer->parent->matrix;
     uint64_t indices[2];
+    struct fps_cell cell = {record, RATING, "rating", NULL};
+    bool has_value = !matrix->pattern && buffer->parent->options->values != FPS_VALUES_IGNORED;
+    double number = NAN;
     float value = 0;
     if (!fps_mtx_file_indices(matrix, record, indices, error) ||
-        !read_value(buffer, layout, record, matrix->pattern ? FPS_NO_COLUMN : RATING, &value,
-                    error))
+        (has_value && !fps_cell_real(cell, layout, &number, error)) ||
+        !to_rating(cell, number, &value, error))
         return false;
     struct fps_field row = id_of_index(record->fields[0]), column = id_of_index(record->fields[1]);
     fps_rating_buffer_add(buffer, record->line, row, column, value);
@@ -100,7 +98,7 @@ static bool on_entry(void *state, const struct fps_layout *layout, const struct 
 
 static bool read_matrices(struct fps_rating_reader *ctx, GError **error)
 {
-    struct fps_record_handler handler = {on_entry, fps_rating_buffer_end_block, ctx->buffers, NULL};
+    struct fps_record_handler handler = {on_entry, fps_rating_buffer_end_block, ctx->buffers};
     for (size_t file = 0; file < fps_source_file_count(ctx->source); file++) {
         if (!fps_mtx_file_open(&ctx->matrix, ctx->source, ctx->reader, file, error) ||
             !fps_mtx_file_read(&ctx->matrix, ctx->reader, &handler, error))
@@ -168,33 +166,31 @@ static const char *start_of_list(const struct fps_rating_reader *ctx,
     fps_tokenizer_start(&tokenizer, dialect, head);
     if (!fps_tokenizer_next(&tokenizer) || is_known_user(ctx, tokenizer.record.fields[0]))
         return head->start;
-    struct fps_column_role role = spec_of(ctx).roles[FPS_USERS];
-    enum fps_name_match as_asked = FPS_UNNAMED, as_usual = FPS_UNNAMED;
-    fps_column_role_find(&role, &tokenizer.record, &as_asked);
-    role.asked.name = NULL;
-    fps_column_role_find(&role, &tokenizer.record, &as_usual);
-    return as_asked != FPS_UNNAMED || as_usual != FPS_UNNAMED ? tokenizer.at : head->start;
+    struct fps_column_role role = fps_user_role(ctx->input);
+    struct fps_field name = tokenizer.record.fields[0];
+    bool is_asked =
+        role.asked.name != NULL && fps_field_among_any_case(name, FPS_WORDS(role.asked.name));
+    return is_asked || fps_column_role_match(&role, name) >= FPS_HINTED ? tokenizer.at
+                                                                        : head->start;
 }
 
 /* Reads nothing and clears `listed` if the first file is not a list. */
 static bool read_list(struct fps_rating_reader *ctx, size_t file, bool *listed, GError **error)
 {
-    static const char *const usual_comments[] = {"#", "%", NULL};
-    const char *const *comments = (const char *const *)ctx->input->comment;
-    struct fps_layout layout = {
-        .dialect = {"\t", .comments = comments != NULL ? comments : usual_comments},
-        .max_fields = SIZE_MAX};
+    struct fps_layout layout = fps_numbers_layout(ctx->input);
+    layout.dialect.separator = "\t";
+    layout.dialect.shape.width = ctx->input->comment == NULL;
     fps_lines *lines = fps_reader_open(ctx->reader, file, error);
     struct fps_text_block head;
     bool whole = false;
     if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
         return false;
     g_auto(fps_record_sample) sample;
-    fps_record_sample_take(&sample, &layout.dialect, &head);
+    fps_record_sample_take(&sample, &layout.dialect, &head, FPS_LAYOUT_RECORDS);
     if (file == 0 && !(*listed = is_list(ctx, &sample)))
         return true;
     layout.start = start_of_list(ctx, &layout.dialect, &head);
-    struct fps_record_handler handler = {on_user, fps_rating_buffer_end_block, ctx->buffers, NULL};
+    struct fps_record_handler handler = {on_user, fps_rating_buffer_end_block, ctx->buffers};
     uint64_t count = 0;
     return fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error);
 }
@@ -210,7 +206,7 @@ bool fps_rating_formats_read(struct fps_rating_reader *ctx, GError **error)
     if (g_strcmp0(ctx->input->format, "mtx") == 0)
         return read_matrices(ctx, error);
     struct fps_format_spec spec = spec_of(ctx);
-    struct fps_record_handler handler = {on_rating, fps_rating_buffer_end_block, ctx->buffers,
-                                         NULL};
-    return fps_reader_read_all(ctx->reader, &spec, &handler, error);
+    struct fps_role_handler handler = {
+        {on_ratings, fps_rating_buffer_end_block, ctx->buffers, NULL}, begin_ratings, ctx};
+    return fps_roles_read(ctx->reader, &spec, &handler, error);
 }

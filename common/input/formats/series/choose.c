@@ -1,15 +1,12 @@
 /* Which columns of a series are its label and its other inputs. */
 #include "common/input/formats/series/choose.h"
 
-#include "common/input/formats/csv/head.h"
-
 static bool find_asked(const struct fps_series_sample *sample, const struct fps_column *asked,
                        const char *key, size_t *index, GError **error)
 {
     if (!fps_column_is_set(asked))
         return true;
-    *index =
-        asked->name != NULL ? fps_series_find_name(sample->names, asked->name) : asked->number - 1;
+    *index = asked->name != NULL ? fps_names_find(sample->names, asked->name) : asked->number - 1;
     if (*index < sample->width)
         return true;
     if (asked->name != NULL)
@@ -104,7 +101,7 @@ static enum fitness fitness_of(const struct fps_series_sample *sample, size_t co
     const char *name = fps_series_name_at(sample, column);
     struct fps_series_profile profile = fps_series_profile_of(sample, column);
     const struct fps_run *run = &profile.run;
-    if (name != NULL && fps_csv_is_label_name(fps_text_field(name)))
+    if (name != NULL && fps_name_is_label(fps_text_field(name)))
         return NAMED_LABEL;
     if (4 * (profile.numbers + profile.amounts) < profile.filled ||
         (profile.filled == 0 && (name == NULL || *name == '\0')))
@@ -233,7 +230,7 @@ bool fps_series_choose(const struct fps_series_sample *sample, fps_series_format
     for (size_t column = 0; column < width; column++) {
         const char *name = fps_series_name_at(sample, column);
         marks.is_taken[column] = marks.is_ignored[column] || column == label ||
-                                 (name != NULL && fps_csv_is_label_name(fps_text_field(name)));
+                                 (name != NULL && fps_name_is_label(fps_text_field(name)));
     }
     return fps_series_choose_time(sample, time, marks.is_taken, format, doubts, error) &&
            choose_values(sample, label, &marks, format, doubts, error);

@@ -76,12 +76,6 @@ bool fps_name_is_of_calendar(const char *name);
  * `name` may be NULL. */
 bool fps_name_is(const char *name, const char *const *words);
 
-/* Whether one of the words of a name such as "Weekly_Sales" or "storeId" is among `words`. */
-bool fps_name_has(const char *name, const char *const *words);
-
-/* The first column with this name in any case, or FPS_NO_COLUMN. */
-size_t fps_series_find_name(char *const *names, const char *name);
-
 static inline const char *fps_series_name_at(const struct fps_series_sample *sample, size_t column)
 {
     return sample->names != NULL ? sample->names[column] : NULL;

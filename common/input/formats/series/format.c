@@ -39,7 +39,7 @@ bool fps_series_bind_column(const struct fps_series_column *column, char *const 
     *index = column->place;
     if (names == NULL || column->name == NULL || *column->name == '\0')
         return true;
-    *index = fps_series_find_name(names, column->name);
+    *index = fps_names_find(names, column->name);
     return *index != FPS_NO_COLUMN || fps_fail(error, FPS_INVALID, "no column is named \"%s\"",
                                                fps_text_excerpt(column->name).text);
 }
@@ -59,11 +59,9 @@ bool fps_series_bind(const fps_series_format *format, char *const *names,
            fps_series_bind_column(&format->time, names, &binding->time, error);
 }
 
-static bool parse_number(struct fps_cell cell, const struct fps_layout *layout, double *value,
-                         GError **error)
+static bool check_size(struct fps_cell cell, double value, GError **error)
 {
-    return fps_cell_real(cell, layout, value, error) &&
-           (fabs(*value) <= FPS_MAX_SERIES_VALUE || fps_cell_fail(cell, "is too large", error));
+    return !(fabs(value) > FPS_MAX_SERIES_VALUE) || fps_cell_fail(cell, "is too large", error);
 }
 
 static bool parse_time(const fps_series_format *format, const struct fps_series_binding *binding,
@@ -71,7 +69,7 @@ static bool parse_time(const fps_series_format *format, const struct fps_series_
                        GError **error)
 {
     if (format->notation == FPS_AS_NUMBER)
-        return parse_number(cell, layout, time, error);
+        return fps_cell_real(cell, layout, time, error) && check_size(cell, *time, error);
     *time = fps_series_time_of(format, binding, cell.record, format->date_order, NULL);
     if (!isnan(*time))
         return true;
@@ -85,31 +83,35 @@ static bool parse_time(const fps_series_format *format, const struct fps_series_
     return fps_cell_fail(cell, cause, error);
 }
 
-bool fps_series_parse_record(const fps_series_format *format,
-                             const struct fps_series_binding *binding,
-                             const struct fps_input *input, const struct fps_layout *layout,
-                             const struct fps_record *record, double *reading, GError **error)
+void fps_series_request_values(const fps_series_format *format,
+                               const struct fps_series_binding *binding, const fps_head *head,
+                               struct fps_column_request *requests)
 {
-    if (record->written < binding->width || record->count > binding->width)
-        return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
-                        fps_record_excerpt(record).text, record->written,
-                        fps_plural(record->written), binding->width);
-    *reading = NAN;
-    if (format->time_kind != FPS_TIME_NONE &&
-        !parse_time(format, binding,
-                    (struct fps_cell){record, binding->time, "time", input->missing}, layout,
-                    reading, error))
-        return false;
     for (size_t i = 0; i < format->values.count; i++) {
         const char *name = format->values.at[i].name;
-        struct fps_cell cell = {record, binding->values[i],
-                                name != NULL ? name
-                                : i == 0     ? "label"
-                                             : "feature",
-                                input->missing};
-        reading[1 + i] = NAN;
-        if (!fps_cell_is_empty(cell) && !fps_field_is_missing_marker(fps_cell_field(cell)) &&
-            !parse_number(cell, layout, &reading[1 + i], error))
+        requests[i] = (struct fps_column_request){binding->values[i],
+                                                  name != NULL ? name
+                                                  : i == 0     ? "label"
+                                                               : "feature",
+                                                  .type = FPS_COLUMN_NUMBER};
+        requests[i].notation = fps_head_notation(head, binding->values[i]);
+        if (format->decimal_comma && requests[i].notation.decimal == FPS_DECIMAL_UNKNOWN)
+            requests[i].notation.decimal = FPS_DECIMAL_COMMA;
+    }
+}
+
+bool fps_series_take_row(const fps_series_format *format, const struct fps_series_binding *binding,
+                         const struct fps_layout *layout, const fps_column_batch *batch, size_t row,
+                         double *reading, GError **error)
+{
+    struct fps_cell time = {&batch->records[row], binding->time, "time", batch->missing};
+    *reading = NAN;
+    if (format->time_kind != FPS_TIME_NONE &&
+        !parse_time(format, binding, time, layout, reading, error))
+        return false;
+    for (size_t i = 0; i < format->values.count; i++) {
+        reading[1 + i] = fps_column_batch_number(batch, i, row);
+        if (!check_size(fps_column_batch_cell(batch, i, row), reading[1 + i], error))
             return false;
     }
     return true;

@@ -13,28 +13,6 @@ bool fps_name_is(const char *name, const char *const *words)
     return fps_field_among_any_case(fps_text_field(bare->str), words);
 }
 
-bool fps_name_has(const char *name, const char *const *words)
-{
-    for (const char *at = name; at != NULL && *at != '\0';) {
-        size_t size = 0;
-        while (g_ascii_isalpha(at[size]) &&
-               (size == 0 || !g_ascii_islower(at[size - 1]) || g_ascii_islower(at[size])))
-            size++;
-        if (size > 0 && fps_field_among_any_case((struct fps_field){at, size}, words))
-            return true;
-        at += MAX(size, 1);
-    }
-    return false;
-}
-
-size_t fps_series_find_name(char *const *names, const char *name)
-{
-    for (size_t index = 0; names != NULL && names[index] != NULL; index++)
-        if (g_ascii_strcasecmp(names[index], name) == 0)
-            return index;
-    return FPS_NO_COLUMN;
-}
-
 char *fps_series_column_name(const struct fps_series_column *column)
 {
     return column->name != NULL && *column->name != '\0'
@@ -71,14 +49,15 @@ bool fps_run_is_directed(const struct fps_run *run)
     return MAX(run->rises, run->falls) >= 3 * MIN(run->rises, run->falls);
 }
 
-/* One number, with at most a sign of currency before it and a unit after it. */
+/* Also a number with stray marks, whose column is then refused and not passed over. */
 static bool is_amount(struct fps_field field)
 {
-    g_autofree char *text = g_strndup(field.text, field.size);
-    return strpbrk(text, "0123456789") != NULL &&
-           g_regex_match_simple("^([-+(<>~ $]|[\\x80-\\xff]|[A-Z]{1,2}\\$|[A-Z]{3} )*"
-                                "\\d+([,.' \\xc2\\xa0]+\\d+)*[^\\d]{0,7}$",
-                                text, G_REGEX_RAW, 0);
+    size_t digits = 0, letters = 0;
+    for (size_t i = 0; i < field.size; i++) {
+        digits += g_ascii_isdigit(field.text[i]);
+        letters += g_ascii_isalpha(field.text[i]);
+    }
+    return fps_amount_parse(field, &(struct fps_amount){0}) || (digits > 0 && letters == 0);
 }
 
 static bool is_time(struct fps_field field)

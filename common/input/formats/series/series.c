@@ -1,5 +1,4 @@
 /* Reads the files of a series. */
-#include "common/input/formats/csv/head.h"
 #include "common/input/formats/series/rows.h"
 #include "common/input/text/reader.h"
 
@@ -12,43 +11,39 @@ struct series_reader {
     const struct fps_input *input;
     fps_reader *reader;
     struct fps_series_binding binding;
+    const struct fps_layout *layout;
     size_t max; /* rows that memory allows */
     GMutex lock;
 };
 
-static bool on_record(void *state, const struct fps_layout *layout, const struct fps_record *record,
-                      GError **error)
+static bool on_rows(void *state, const fps_column_batch *batch, size_t *row, size_t end,
+                    GError **error)
 {
     struct series_reader *ctx = state;
     double reading[1 + FPS_MAX_SERIES_COLUMNS];
-    if (!fps_series_parse_record(ctx->rows->format, &ctx->binding, ctx->input, layout, record,
-                                 reading, error))
-        return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
-    fps_series_rows_add(ctx->rows, &ctx->binding, fps_reader_file_index(ctx->reader), record,
-                        reading);
-    return ctx->rows->all->len <= ctx->max ||
-           fps_fail(error, FPS_FULL, "the series has more records than fit in --memory");
+    for (; *row < end; ++*row) {
+        if (!fps_series_take_row(ctx->rows->format, &ctx->binding, ctx->layout, batch, *row,
+                                 reading, error))
+            return false;
+        fps_series_rows_add(ctx->rows, &ctx->binding, fps_reader_file_index(ctx->reader),
+                            &batch->records[*row], reading);
+        if (ctx->rows->all->len > ctx->max)
+            return fps_fail(error, FPS_FULL, "the series has more records than fit in --memory");
+    }
+    return true;
 }
 
-static void end_block(G_GNUC_UNUSED void *state)
-{
-}
-
-static bool begin_file(struct series_reader *ctx, const fps_csv_head *head, GError **error)
+static bool begin_file(struct series_reader *ctx, const fps_head *head, GError **error)
 {
     fps_series_format *format = ctx->rows->format;
-    struct fps_series_sample sample = {ctx->input, head->names, head->layout.width,
-                                       head->sample.records.at + head->first,
-                                       head->sample.records.count - head->first};
+    struct fps_series_sample sample = {ctx->input, head->names, head->width,
+                                       head->sample.records.at, head->sample.records.count};
     if (format->values.count == 0) {
         if (!fps_series_choose(&sample, format, &ctx->rows->doubts, error))
             return false;
-        format->separator = g_strdup(head->layout.dialect.separator);
-        format->decimal_comma = head->layout.decimal_comma;
-        g_autofree char *separator = fps_separator_name(format->separator);
-        fps_reader_note(ctx->reader, "fields separated by %s%s", separator,
-                        format->decimal_comma ? ", with decimal commas" : "");
+        format->separator = g_strdup(head->keys != NULL ? "," : head->layout.dialect.separator);
+        format->decimal_comma = head->layout.decimal == FPS_DECIMAL_COMMA;
     }
     if ((head->names != NULL || ctx->rows->all == NULL) &&
         !fps_series_bind(format, head->names, &ctx->binding, error))
@@ -60,23 +55,25 @@ static bool begin_file(struct series_reader *ctx, const fps_csv_head *head, GErr
 static bool read_file(struct series_reader *ctx, const fps_source *source, size_t file,
                       GError **error)
 {
-    fps_lines *lines = fps_reader_open(ctx->reader, file, error);
-    g_auto(fps_csv_head) head = {fps_source_file_at(source, file)->name, .input = ctx->input};
-    if (lines == NULL || !fps_csv_head_read(&head, lines, error))
+    g_auto(fps_head) head = {.spec = &fps_any_columns};
+    if (!fps_reader_open_head(ctx->reader, file, &head, error))
         return false;
     if (head.layout.start == NULL)
         return true;
     if (!begin_file(ctx, &head, error))
-        return fps_csv_fail_at(&head, error);
+        return fps_head_fail_at(&head, error);
     const struct fps_resources *resources = fps_source_resources(source);
     ctx->max = MIN(resources->memory_bytes, G_MAXINT) / g_array_get_element_size(ctx->rows->all);
     g_autofree void **states = g_new(void *, resources->threads);
     for (unsigned t = 0; t < resources->threads; t++)
         states[t] = ctx;
-    uint64_t count = 0;
-    return fps_reader_read_rest(ctx->reader, &head.layout,
-                                &(struct fps_record_handler){on_record, end_block, states, NULL},
-                                &count, error);
+    struct fps_column_request requests[FPS_MAX_SERIES_COLUMNS];
+    fps_series_request_values(ctx->rows->format, &ctx->binding, &head, requests);
+    head.layout.min_fields = head.layout.max_fields = ctx->binding.width;
+    ctx->layout = &head.layout;
+    return fps_reader_read_batches(ctx->reader, &head.layout, requests,
+                                   ctx->rows->format->values.count,
+                                   &(struct fps_batch_handler){on_rows, .states = states}, error);
 }
 
 static void append_name(GString *text, const char *before, const struct fps_series_column *column)
@@ -117,8 +114,8 @@ GArray *fps_series_read(const fps_source *source, fps_series_format *format, str
     g_auto(fps_series_rows) rows = {.format = format};
     struct series_reader ctx = {&rows, fps_source_input(source), .reader = reader};
     bool is_first = format->values.count == 0;
-    bool ok =
-        fps_input_accept_only(ctx.input, FPS_WORDS("time", "label", "features", "ignore"), error);
+    bool ok = fps_input_accept_only(
+        ctx.input, FPS_WORDS("time", "label", "features", "ignore", "dates"), error);
     for (size_t file = 0; ok && file < fps_source_file_count(source); file++)
         ok = read_file(&ctx, source, file, error);
     if (!ok || !fps_reader_finish(reader, error) || rows.all == NULL ||

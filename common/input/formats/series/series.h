@@ -2,8 +2,8 @@
  * some that give the time. */
 #pragma once
 
+#include "common/input/detect/head.h"
 #include "common/input/formats/series/period.h"
-#include "common/input/text/layout.h"
 
 enum {
     FPS_MAX_SERIES_COLUMNS = 256
@@ -72,12 +72,17 @@ struct fps_series_binding {
 bool fps_series_bind(const fps_series_format *format, char *const *names,
                      struct fps_series_binding *binding, GError **error);
 
-/* Sets `reading` to the record's time and then its values, with NaN for an empty one. The time is
- * NaN if the series has none, or if it depends on an order of dates that the format leaves open. */
-bool fps_series_parse_record(const fps_series_format *format,
-                             const struct fps_series_binding *binding,
-                             const struct fps_input *input, const struct fps_layout *layout,
-                             const struct fps_record *record, double *reading, GError **error);
+/* Fills a request for each of the format's values. The head shows how they are written. */
+void fps_series_request_values(const fps_series_format *format,
+                               const struct fps_series_binding *binding, const fps_head *head,
+                               struct fps_column_request *requests);
+
+/* Sets `reading` to the time of a row of such a batch, and then its values, with NaN for an empty
+ * one. The time is NaN if the series has none, or if it depends on an order of dates that the
+ * format leaves open. */
+bool fps_series_take_row(const fps_series_format *format, const struct fps_series_binding *binding,
+                         const struct fps_layout *layout, const fps_column_batch *batch, size_t row,
+                         double *reading, GError **error);
 
 /* The notation of the whole time, with its parts. */
 enum fps_notation fps_series_notation(const fps_series_format *format);

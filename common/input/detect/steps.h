@@ -1,0 +1,44 @@
+/* The steps by which a head is detected. */
+#pragma once
+
+#include "common/input/detect/head.h"
+
+/* Sets the separator of the head's dialect. Moves `text` past a line that only names it. */
+bool fps_separator_detect(fps_head *head, struct fps_text_block *text, GError **error);
+
+/* Whether a record of `sample` has names that the settings, the known columns or the format's roles
+ * call for. */
+bool fps_header_has_names(const fps_head *head, const fps_record_sample *sample,
+                          const struct fps_record *record);
+
+/* The same for the settings and the known columns alone. */
+bool fps_header_has_expected_names(const fps_head *head, const struct fps_record *record);
+
+/* How well a record names the worst named of the format's ids and texts. */
+enum fps_name_match fps_header_match_roles(const fps_head *head, const struct fps_record *record);
+
+/* Where the header and the records are in a sample. */
+struct fps_header_position {
+    const struct fps_record *header; /* or NULL */
+    size_t first;                    /* the index of the first record of data */
+};
+
+/* `comment` is the last comment above the sample, split as a record; or NULL. Sets head->line. */
+bool fps_header_detect(fps_head *head, const fps_record_sample *sample,
+                       const struct fps_record *comment, struct fps_header_position *position,
+                       GError **error);
+
+/* How the cells of one record compare with those below it. */
+struct fps_header_votes {
+    size_t odd;      /* words above numbers or dates, and the like */
+    size_t mixed;    /* those of them whose column has a few other words */
+    size_t rare;     /* words that never come again, in a column whose words do */
+    size_t lonely;   /* those of them that are the only such word of their column */
+    size_t numbers;  /* these two are cells like those below them */
+    size_t familiar; /* words */
+    size_t suspect;  /* the column of the first odd word, or else of a lonely one */
+};
+
+/* Compares the record at `index` with those from `below` on. */
+struct fps_header_votes fps_header_votes_of(const fps_head *head, const fps_record_sample *sample,
+                                            size_t index, size_t below);

@@ -1,0 +1,125 @@
+#include "common/input/formats/labelled/table_rows.h"
+
+#include "common/input/text/words.h"
+
+static void put_category(fps_record_writer *writer, size_t column, struct fps_field name)
+{
+    char digits[FPS_DECIMAL_BYTES];
+    struct fps_field number = fps_field_decimal((uint32_t)column, digits);
+    char *key = g_string_set_size(writer->key, number.size + 1 + name.size)->str;
+    key = mempcpy(key, number.text, number.size);
+    *key++ = '=';
+    memcpy(key, name.text, name.size);
+    fps_record_writer_put_named(writer);
+}
+
+/* Each word counts once. */
+static void put_words(fps_record_writer *writer, size_t column, struct fps_field text)
+{
+    g_autoptr(GString) words = g_string_new(NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    fps_words_split(text, words);
+    for (char *word = words->str; word < words->str + words->len; word += strlen(word) + 1)
+        if (g_hash_table_add(seen, word))
+            put_category(writer, column, fps_text_field(word));
+}
+
+static bool take_category(fps_record_writer *writer, const struct fps_table_feature *feature,
+                          struct fps_cell cell, struct fps_field text, GError **error)
+{
+    struct fps_field name = fps_category_name(text);
+    if (feature->declared != NULL && name.size > 0) {
+        uint32_t number = fps_spellings_find(feature->declared, name);
+        if (number == FPS_NO_ID)
+            return fps_cell_fail(cell, "is not in input.categories", error);
+        name = fps_category_name(
+            fps_text_field(json_string_value(json_array_get(feature->categories, number))));
+    }
+    put_category(writer, feature->column, name);
+    return true;
+}
+
+/* Plain numbers in a column that began empty need no second reading. */
+static void take_open(fps_record_writer *writer, struct fps_table_feature *feature,
+                      struct fps_field text)
+{
+    double value = 0;
+    if (text.size == 0 || fps_field_is_missing_marker(text)) {
+        put_category(writer, feature->column, fps_text_field(""));
+        return;
+    }
+    bool is_plain = fps_field_real(text, '.', &value) && !fps_field_is_code(text) &&
+                    fabs(value) <= writer->parent->max_value;
+    fps_record_writer_put(writer, feature->column, is_plain ? value : 0);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->parent->lock);
+    fps_column_profile_add(&feature->profile, text, NULL);
+    feature->has_changed |= !is_plain;
+}
+
+static bool take_feature(fps_record_writer *writer, struct fps_table_feature *feature,
+                         const fps_column_batch *batch, size_t index, size_t row, GError **error)
+{
+    union fps_column_cell cell = fps_column_batch_column(batch, index)[row];
+    enum fps_column_type type = batch->requests[index].type;
+    if (type == FPS_COLUMN_WORD)
+        return take_category(writer, feature, fps_column_batch_cell(batch, index, row), cell.text,
+                             error);
+    if (type == FPS_COLUMN_TEXT && feature->is_open)
+        take_open(writer, feature, cell.text);
+    else if (type == FPS_COLUMN_TEXT)
+        put_words(writer, feature->column, cell.text);
+    else if (isnan(cell.number))
+        put_category(writer, feature->column, fps_text_field(""));
+    else if (fabs(cell.number) > writer->parent->max_value)
+        return fps_cell_fail(fps_column_batch_cell(batch, index, row), "is too large", error);
+    else
+        fps_record_writer_put(writer, feature->column, cell.number);
+    return true;
+}
+
+static bool take_row(fps_record_writer *writer, const fps_column_batch *batch, size_t row,
+                     GError **error)
+{
+    const fps_labelled_table *t = writer->parent->format;
+    size_t count = t->features.count, entries = count;
+    for (size_t i = 0; t->has_text && i < count; i++) /* normalized text can be longer */
+        if (batch->requests[i].type == FPS_COLUMN_TEXT)
+            entries += 2 * fps_column_batch_text(batch, i, row).size;
+    fps_record_writer_begin(writer, entries + 1);
+    for (size_t i = 0; i < count; i++)
+        if (!take_feature(writer, &t->features.at[i], batch, i, row, error))
+            return false;
+    if (!fps_record_writer_take_label(writer, batch, count, row, error))
+        return false;
+    writer->id = fps_column_batch_text(batch, count + 1, row);
+    fps_record_writer_add(writer, batch->records[row].line);
+    return true;
+}
+
+static void find_codes(struct fps_labelled_reader *ctx, struct fps_table_feature *feature,
+                       const fps_column_batch *batch, size_t position, size_t first, size_t end)
+{
+    for (size_t row = first; row < end; row++) {
+        if (fps_field_is_code(fps_record_field(&batch->records[row], position))) {
+            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
+            feature->profile.codes++;
+            feature->has_changed = true;
+            return;
+        }
+    }
+}
+
+bool fps_labelled_table_take_rows(void *state, const fps_column_batch *batch, size_t *row,
+                                  size_t end, GError **error)
+{
+    fps_record_writer *writer = state;
+    const fps_labelled_table *t = writer->parent->format;
+    for (size_t i = 0; i < t->features.count; i++)
+        if (t->features.at[i].may_have_codes)
+            find_codes(writer->parent, &t->features.at[i], batch, batch->requests[i].position, *row,
+                       end);
+    for (; *row < end; ++*row)
+        if (!take_row(writer, batch, *row, error))
+            return false;
+    return true;
+}
