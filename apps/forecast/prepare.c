@@ -107,6 +107,9 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
 {
     const struct fps_forecast_params *params = job->params;
     struct fps_scaling *scaling = &model->scaling;
+    if (params->dates != FPS_DATES_AUTO &&
+        !fps_input_refuse(&job->input, FPS_WORDS("dates"), "params.dates is set", error))
+        return false;
     model->format.date_order = params->dates != FPS_DATES_AUTO ? params->dates : job->input.dates;
     g_autoptr(GArray) readings = fps_series_read(data->input, &model->format, plan, error);
     if (readings == NULL)

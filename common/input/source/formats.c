@@ -37,8 +37,8 @@ bool fps_input_refuse(const struct fps_input *input, const char *const *keys, co
 
 bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error)
 {
-    static const char *const special[] = {"vocabulary_file", "labels_file", "scale", "classes",
-                                          "categories",      "dates",       NULL};
+    static const char *const special[] = {"vocabulary_file", "labels_file", "scale",   "classes",
+                                          "categories",      "dates",       "decimal", NULL};
     g_autoptr(json_t) set = fps_settings_dump(fps_input_settings, input);
     const char *role = NULL;
     json_t *value = NULL;

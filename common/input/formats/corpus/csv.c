@@ -1,6 +1,6 @@
 /* The formats `csv` and `jsonl`: a column of text, and perhaps one of ids. */
-#include "common/input/detect/role_reader.h"
 #include "common/input/formats/corpus/term_buffer.h"
+#include "common/input/reader/role_reader.h"
 
 enum role {
     TEXT,

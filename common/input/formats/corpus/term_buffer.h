@@ -3,8 +3,8 @@
 
 #include "common/input/formats/corpus/corpus.h"
 #include "common/input/ids/dictionary.h"
+#include "common/input/reader/reader.h"
 #include "common/input/text/cell.h"
-#include "common/input/text/reader.h"
 
 struct fps_corpus_reader {
     const fps_source *source;

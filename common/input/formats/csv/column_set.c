@@ -12,22 +12,27 @@ bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_c
     if (strlen(name) > FPS_MAX_ID_BYTES)
         return fps_fail(error, FPS_CONFLICT, "the name of column %zu is over %d bytes", number,
                         FPS_MAX_ID_BYTES);
-    size_t duplicate = use != FPS_USE_NONE ? fps_column_set_find(column_set, name) : FPS_NO_COLUMN;
-    if (duplicate != FPS_NO_COLUMN)
-        return fps_fail(error, FPS_CONFLICT,
-                        "columns %zu and %zu are both named \"%s\"; rename one, or give its "
-                        "number in input.columns.ignore",
-                        duplicate + 1, number, fps_text_excerpt(name).text);
     *fps_list_add(column_set->columns) =
         (struct fps_column_info){g_strdup(name), use,
                                  .type = use == FPS_USE_NUMBER  ? FPS_COLUMN_NUMBER
                                          : use == FPS_USE_BLANK ? FPS_COLUMN_BLANK
                                                                 : FPS_COLUMN_WORD};
+    return use == FPS_USE_NONE || fps_column_set_index(column_set, number - 1, error);
+}
+
+bool fps_column_set_index(fps_column_set *column_set, size_t column, GError **error)
+{
+    const char *name = column_set->columns.at[column].name;
+    size_t other = fps_column_set_find(column_set, name);
+    if (other != FPS_NO_COLUMN && other != column)
+        return fps_fail(error, FPS_CONFLICT,
+                        "columns %zu and %zu are both named \"%s\"; rename one, or give its "
+                        "number in input.columns.ignore",
+                        other + 1, column + 1, fps_text_excerpt(name).text);
     if (column_set->by_name == NULL)
         column_set->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (use != FPS_USE_NONE)
-        g_hash_table_insert(column_set->by_name, g_utf8_casefold(name, -1),
-                            GSIZE_TO_POINTER(number));
+    g_hash_table_insert(column_set->by_name, g_utf8_casefold(name, -1),
+                        GSIZE_TO_POINTER(column + 1));
     return true;
 }
 

@@ -42,6 +42,9 @@ static inline bool fps_column_use_is_feature(enum fps_column_use use)
 bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_column_use use,
                         GError **error);
 
+/* Lets a column that comes into use be found by its name. Fails likewise. */
+bool fps_column_set_index(fps_column_set *column_set, size_t column, GError **error);
+
 /* Adds a column's type and notation to its JSON object, where they are not those of plain numbers
  * and categories; and the reverse, which returns false if they are damaged. */
 void fps_column_info_dump(const struct fps_column_info *info, json_t *object);

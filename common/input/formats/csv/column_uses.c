@@ -1,5 +1,7 @@
 #include "common/input/formats/csv/column_uses.h"
 
+#include "common/input/formats/csv/column_types.h"
+
 enum {
     MIN_DISTINCT_WORDS = 50, /* to refuse a column whose words all differ */
     MIN_DISTINCT_IDS = 20,   /* to take customerid, which ends like "valid", for an id */
@@ -14,6 +16,7 @@ typedef struct assignment {
     enum fps_column_use *uses;
     bool *listed;        /* as a feature */
     GHashTable *by_name; /* from 1, by folded name */
+    fps_unique_columns *unique;
 } assignment;
 
 static void clear_assignment(assignment *a)
@@ -88,10 +91,16 @@ static bool is_free(const assignment *a, size_t column)
     return column < a->width && a->uses[column] == UNDECIDED && !a->listed[column];
 }
 
+static bool is_id_by_name(const fps_head *head, size_t column)
+{
+    return g_ascii_strcasecmp(head->names[column], "id") == 0 ||
+           fps_name_is_row_number(head->names[column], column);
+}
+
 static bool is_id(const fps_head *head, size_t column)
 {
     const char *name = head->names[column];
-    if (g_ascii_strcasecmp(name, "id") == 0 || fps_name_is_row_number(name, column))
+    if (is_id_by_name(head, column))
         return true;
     bool is_like = fps_name_is_like_id(name) ||
                    (head->sample.records.count >= MIN_DISTINCT_IDS && strlen(name) > 2 &&
@@ -125,9 +134,13 @@ static void guess_ids(assignment *a)
     size_t naming = fps_column_is_set(&head->input->columns.id)
                         ? FPS_NO_COLUMN
                         : fps_csv_find_id(head, &(fps_column_set){0});
-    for (size_t column = 0; head->names != NULL && column < a->width; column++)
-        if (is_free(a, column) && is_id(head, column))
-            a->uses[column] = column == naming ? FPS_USE_ID : FPS_USE_NONE;
+    for (size_t column = 0; head->names != NULL && column < a->width; column++) {
+        if (!is_free(a, column) || !is_id(head, column))
+            continue;
+        a->uses[column] = column == naming ? FPS_USE_ID : FPS_USE_NONE;
+        if (!is_id_by_name(head, column) && head->input->columns.features.count == 0)
+            fps_unique_columns_add(a->unique, head, column, false);
+    }
 }
 
 /* In a file that is sorted by its labels, a row counter would give them away. */
@@ -139,6 +152,7 @@ static void drop_counters(assignment *a)
     for (size_t column = 0; features > 1 && column < a->width; column++) {
         if (is_free(a, column) && fps_record_sample_is_counter(&a->head->sample, column)) {
             a->uses[column] = FPS_USE_NONE;
+            fps_unique_columns_add(a->unique, a->head, column, false);
             features--;
         }
     }
@@ -207,59 +221,25 @@ static bool guess_roles(assignment *a, GError **error)
     return true;
 }
 
-/* Keeps what a later file may need and not show: the unit, and the marks of ambiguous cells. */
-static bool set_type(struct fps_column_info *info, enum fps_column_type type,
-                     struct fps_column_notation notation, bool is_private, GError **error)
-{
-    bool has_words = type == FPS_COLUMN_WORD || type == FPS_COLUMN_TEXT;
-    info->type = type;
-    info->use = has_words                  ? FPS_USE_CATEGORY
-                : type == FPS_COLUMN_BLANK ? FPS_USE_BLANK
-                                           : FPS_USE_NUMBER;
-    info->notation =
-        has_words || type == FPS_COLUMN_BLANK ? (struct fps_column_notation){0} : notation;
-    return !has_words || !is_private ||
-           fps_fail(error, FPS_CONFLICT,
-                    "the column \"%s\" holds words or codes, which a site shares only if the job "
-                    "asks; name it in input.columns.categorical or input.columns.ignore",
-                    fps_text_excerpt(info->name).text);
-}
-
-static bool guess_type(const fps_head *head, size_t column, struct fps_column_info *info,
+static bool add_column(const assignment *a, size_t column, fps_column_set *column_set,
                        GError **error)
 {
-    const struct fps_column_profile *profile = &head->profiles[column];
-    struct fps_column_notation notation = fps_head_notation(head, column);
-    if (profile->unclear == 0 && profile->max < 1000 && notation.decimal == FPS_DECIMAL_POINT)
-        notation.decimal = FPS_DECIMAL_UNKNOWN;
-    return set_type(info, fps_head_type(head, column), notation, head->is_private, error) &&
-           (info->type != FPS_COLUMN_WORD ||
-            fps_column_profile_filled(profile) < MIN_DISTINCT_WORDS ||
-            !fps_head_is_distinct(head, column) ||
-            fps_fail(error, FPS_CONFLICT,
-                     "the column \"%s\" has a different word in each record; name it in "
-                     "input.columns as id, ignore or categorical",
-                     fps_text_excerpt(info->name).text));
-}
-
-bool fps_csv_retype(struct fps_column_info *info, const struct fps_column_profile *profile,
-                    const struct fps_input *input, bool is_private, GError **error)
-{
-    enum fps_column_type type = fps_column_profile_type(profile);
-    struct fps_column_notation notation = fps_column_profile_notation(profile, input);
-    if (type == FPS_COLUMN_DATE && notation.date_order == FPS_DATES_AUTO &&
-        !fps_date_evidence_order(&profile->date_evidence, &notation.date_order, error)) {
-        g_autoptr(GError) cause = g_steal_pointer(error);
-        return fps_fail(error, FPS_CONFLICT,
-                        "the column \"%s\": %s; set input.dates to day-first, month-first or "
-                        "year-first",
-                        fps_text_excerpt(info->name).text, cause->message);
+    const fps_head *head = a->head;
+    g_autofree char *name = fps_head_column_name(head, column);
+    if (a->uses[column] != UNDECIDED)
+        return fps_column_set_add(column_set, name, a->uses[column], error);
+    if (!head->is_private && fps_head_type(head, column) == FPS_COLUMN_WORD &&
+        fps_column_profile_filled(&head->profiles[column]) >= MIN_DISTINCT_WORDS &&
+        fps_head_is_distinct(head, column)) {
+        fps_unique_columns_add(a->unique, head, column, true);
+        return fps_column_set_add(column_set, name, FPS_USE_NONE, error);
     }
-    return set_type(info, type, notation, is_private, error);
+    return fps_column_set_add(column_set, name, FPS_USE_BLANK, error) &&
+           fps_csv_guess_type(&column_set->columns.at[column], head, column, error);
 }
 
 bool fps_csv_assign_uses(const fps_head *head, bool needs_label, fps_column_set *column_set,
-                         GError **error)
+                         fps_unique_columns *unique, GError **error)
 {
     size_t width = head->width;
     if (width < 2 && needs_label)
@@ -271,7 +251,8 @@ bool fps_csv_assign_uses(const fps_head *head, bool needs_label, fps_column_set 
                             width,
                             g_new(enum fps_column_use, width),
                             g_new0(bool, width),
-                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            unique};
     for (size_t column = width; column-- > 0;) {
         a.uses[column] = UNDECIDED;
         if (head->names != NULL && *head->names[column] != '\0')
@@ -280,12 +261,7 @@ bool fps_csv_assign_uses(const fps_head *head, bool needs_label, fps_column_set 
     }
     column_set->has_header = head->names != NULL;
     bool ok = apply_settings(&a, error) && guess_roles(&a, error);
-    for (size_t column = 0; ok && column < width; column++) {
-        g_autofree char *name = fps_head_column_name(head, column);
-        bool is_typed = a.uses[column] != UNDECIDED;
-        ok = fps_column_set_add(column_set, name, is_typed ? a.uses[column] : FPS_USE_BLANK,
-                                error) &&
-             (is_typed || guess_type(head, column, &column_set->columns.at[column], error));
-    }
+    for (size_t column = 0; ok && column < width; column++)
+        ok = add_column(&a, column, column_set, error);
     return ok;
 }

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "common/input/formats/csv/column_map.h"
-#include "common/input/text/reader.h"
+#include "common/input/reader/reader.h"
 
 void fps_csv_add_decisions(fps_reader *reader, const fps_head *head, const fps_column_map *map);

@@ -103,7 +103,7 @@ bool fps_adjacency_read(struct fps_graph_reader *ctx, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "params.weighted: does not apply, because adjacency lists have no weights");
     bool is_declared = false;
-    bool ok = fps_input_refuse(fps_source_input(ctx->source), FPS_WORDS("columns", "decimal"),
+    bool ok = fps_input_refuse(fps_source_input(ctx->source), FPS_WORDS("columns"),
                                "an adjacency list has no columns", error);
     for (size_t file = 0; ok && file < fps_source_file_count(ctx->source); file++)
         ok = read_file(ctx, file, &is_declared, error);

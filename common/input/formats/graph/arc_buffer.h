@@ -3,8 +3,8 @@
 
 #include "common/input/formats/graph/graph.h"
 #include "common/input/ids/dictionary.h"
+#include "common/input/reader/reader.h"
 #include "common/input/text/cell.h"
-#include "common/input/text/reader.h"
 
 /* Buffers one thread's arcs for the spool. It is the state of a format's record handler. */
 struct fps_arc_buffer {

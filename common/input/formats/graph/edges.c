@@ -1,7 +1,7 @@
 /* The format `edges`: a source, a target and perhaps a weight on each line. */
-#include "common/input/detect/role_reader.h"
-#include "common/input/formats/graph/arc_buffer.h"
 #include "common/input/formats/graph/declarations.h"
+#include "common/input/formats/graph/plain_edges.h"
+#include "common/input/reader/role_reader.h"
 
 enum {
     SOURCE,
@@ -107,55 +107,6 @@ static bool on_edges(void *state, const fps_column_batch *batch, size_t *row, si
     return true;
 }
 
-/* Reads a numeric id at `at`. Returns what follows it, or NULL if there is none. */
-static inline const char *parse_numeric_id(const char *at, uint32_t *temp_id)
-{
-    uint64_t word = fps_load64(at);
-    uint64_t others = fps_word_non_digits(word);
-    size_t size = others != 0 ? (unsigned)__builtin_ctzll(others) / 8 : sizeof word;
-    if (size == 0)
-        return NULL;
-    *temp_id = fps_word_value(word, size);
-    return fps_is_numeric_id(at, size, *temp_id) ? at + size : NULL;
-}
-
-/* The fast path. The largest graphs are two small numbers a line, and are read twice as fast
- * without the tokenizer. */
-static void parse_edges_fast(void *state, const struct fps_layout *layout,
-                             struct fps_text_block *text)
-{
-    struct fps_arc_buffer *arcs = state;
-    if (arcs->next == arcs->end)
-        return;
-    char separator = layout->dialect.separator[0];
-    uint32_t *arc = arcs->next;
-    const char *line = text->start;
-    for (; arc != arcs->end && line < text->end; arc += 2) {
-        const char *at = parse_numeric_id(line, &arc[0]);
-        if (at == NULL || *at != separator || (at = parse_numeric_id(at + 1, &arc[1])) == NULL)
-            break;
-        if (*at != '\n' && (*at != '\r' || *++at != '\n'))
-            break;
-        line = at + 1;
-    }
-    size_t words = (size_t)(arc - arcs->next);
-    fps_lookups_mark(&arcs->lookups, arcs->next, words);
-    arcs->next = arc;
-    text->start = line;
-    text->line += words / 2;
-}
-
-/* Whether parse_edges_fast may take the lines that it can. */
-static bool is_plain(const fps_head *head, const struct fps_column_request *requests)
-{
-    return head->width == 2 && head->keys == NULL && requests[SOURCE].position == 0 &&
-           requests[TARGET].position == 1 && strlen(head->layout.dialect.separator) == 1 &&
-           head->input->missing == NULL && head->input->comment == NULL &&
-           (head->layout.header == NULL || !g_ascii_isdigit(*head->layout.header[0])) &&
-           head->profiles[0].integers > 0 && head->profiles[1].integers > 0 &&
-           head->profiles[0].min < FPS_NUMERIC_ID_LIMIT;
-}
-
 /* Whether the header names users and items, and both are numbered in the same range. */
 static bool has_users_and_items(const fps_head *head, size_t source, size_t target)
 {
@@ -220,7 +171,8 @@ static bool begin_file(void *context, fps_head *head, struct fps_column_request 
     else
         requests[TYPE].position = FPS_NO_COLUMN;
     head->layout.is_plain =
-        !options->weighted && list->prefixes[SOURCE] == NULL && is_plain(head, requests);
+        !options->weighted && list->prefixes[SOURCE] == NULL &&
+        fps_plain_edges_apply(head, requests[SOURCE].position, requests[TARGET].position);
     return fps_arc_buffers_begin_file(
         list->ctx, list,
         !by_type && fps_graph_is_undirected(list->ctx, list->declared.is_undirected), error);
@@ -250,7 +202,7 @@ bool fps_edges_read(struct fps_graph_reader *ctx, GError **error)
     };
     struct edge_list list = {.ctx = ctx};
     struct fps_role_handler handler = {
-        {on_edges, fps_arc_buffer_end_block, ctx->arcs, parse_edges_fast}, begin_file, &list};
+        {on_edges, fps_arc_buffer_end_block, ctx->arcs, fps_plain_edges_parse}, begin_file, &list};
     bool ok = fps_roles_read(ctx->reader, &spec, &handler, error);
     g_free(list.prefixes[SOURCE]);
     g_free(list.prefixes[TARGET]);

@@ -97,7 +97,8 @@ bool fps_graph_read(fps_source *source, const struct fps_graph_options *options,
 {
     *graph = (struct fps_graph){0};
     const struct format *format = find_format(fps_source_input(source)->format, error);
-    static const char *const roles[] = {"source", "target", "weight", NULL};
+    const char *const roles[] = {"source", "target", "weight", options->weighted ? "decimal" : NULL,
+                                 NULL};
     if (format == NULL || !fps_input_accept_only(fps_source_input(source), roles, error))
         return false;
     const struct fps_resources *resources = fps_source_resources(source);

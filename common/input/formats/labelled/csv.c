@@ -1,6 +1,7 @@
 /* The formats `csv` and `jsonl` for labelled records. The first file decides the column set, unless
  * a model has. Where its head leaves a column's type open, or later cells contradict it, the column
  * is typed anew from all of them, and the input must be read again. */
+#include "common/input/formats/csv/column_types.h"
 #include "common/input/formats/csv/column_uses.h"
 #include "common/input/formats/csv/decisions.h"
 #include "common/input/formats/labelled/table_rows.h"
@@ -12,6 +13,7 @@ static void clear_table(fps_labelled_table *t)
         g_clear_pointer(&feature->declared, fps_spellings_free);
     fps_list_clear(t->features);
     g_free(t->requests);
+    fps_unique_columns_clear(&t->unique);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_labelled_table, clear_table)
 
@@ -113,7 +115,7 @@ static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelle
     bool predicts = !labelled && !request->trains;
     if (t->map.column_set == NULL) {
         t->map.column_set = &ctx->data->column_set;
-        if (!fps_csv_assign_uses(head, labelled, &ctx->data->column_set, error))
+        if (!fps_csv_assign_uses(head, labelled, &ctx->data->column_set, &t->unique, error))
             return false;
     }
     if (!fps_column_map_bind(&t->map, head, labelled, error) ||
@@ -121,6 +123,8 @@ static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelle
         return false;
     if (is_first)
         list_features(t, head, ctx);
+    else
+        fps_unique_columns_bind(&t->unique, t->map.column_set, head);
     bool has_ids = ctx->data->has_ids;
     t->requests[t->features.count] = fps_label_request(ctx, head, t->map.label);
     t->requests[t->features.count + 1] = (struct fps_column_request){
@@ -158,17 +162,20 @@ static bool read_file(fps_labelled_table *t, struct fps_labelled_reader *ctx, GE
 
 static bool retype(const fps_labelled_table *t, struct fps_labelled_reader *ctx, GError **error)
 {
+    fps_labelled_data *data = ctx->data;
+    bool is_private = ctx->request->is_private;
+    bool ok = fps_unique_columns_finish(&t->unique, &data->column_set, ctx->input, is_private,
+                                        &data->is_retyped, error);
     FPS_EACH (feature, t->features) {
-        if (!feature->has_changed)
-            continue;
-        ctx->data->is_retyped = true;
-        if (!fps_csv_retype(&ctx->data->column_set.columns.at[feature->column], &feature->profile,
-                            ctx->input, ctx->request->is_private, error))
-            return !ctx->request->is_private &&
-                   fps_fail_within(error,
-                                   "%s: ", fps_source_file_at(ctx->request->source, 0)->name);
+        data->is_retyped |= feature->has_changed;
+        if (ok && feature->has_changed)
+            ok = fps_csv_retype(&data->column_set.columns.at[feature->column], &feature->profile,
+                                ctx->input, is_private, error);
     }
-    return true;
+    if (ok || is_private)
+        return ok;
+    g_prefix_error(error, "%s: ", fps_source_file_at(ctx->request->source, 0)->name);
+    return fps_error_recode(error, FPS_INVALID);
 }
 
 bool fps_csv_read(struct fps_labelled_reader *ctx, GError **error)

@@ -1,7 +1,7 @@
 /* Labelled documents: the format `labelled-text`, with a label, a tab and the text on each line,
  * and tables with a column of text. */
-#include "common/input/detect/role_reader.h"
 #include "common/input/formats/labelled/record_writer.h"
+#include "common/input/reader/role_reader.h"
 
 enum role {
     TEXT,

@@ -4,8 +4,8 @@
 
 #include "common/input/formats/labelled/records.h"
 #include "common/input/ids/dictionary.h"
+#include "common/input/reader/reader.h"
 #include "common/input/text/cell.h"
-#include "common/input/text/reader.h"
 
 #include <float.h>
 #include <math.h>

@@ -6,25 +6,25 @@
 struct format {
     const char *name;
     bool (*read)(struct fps_labelled_reader *ctx, GError **error);
-    const char *accepted[10], *refused[6];
+    const char *accepted[11], *refused[6];
 };
 
 static const struct format formats[] = {
-    {"libsvm", fps_libsvm_read, {"scale", "classes"}, {"header", "missing"}},
+    {"libsvm", fps_libsvm_read, {"scale", "classes", "decimal"}, {"header", "missing"}},
     {"idx",
      fps_idx_read,
      {"scale", "classes", "labels_file"},
-     {"header", "missing", "separator", "comment", "decimal"}},
+     {"header", "missing", "separator", "comment"}},
     {"csv",
      fps_csv_read,
-     {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore",
-      "dates"},
+     {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore", "dates",
+      "decimal"},
      {NULL}},
-    {"labelled-text", fps_labelled_text_read, {"classes"}, {"separator", "comment"}},
+    {"labelled-text", fps_labelled_text_read, {"classes", "decimal"}, {"separator", "comment"}},
 };
 
 static const struct format text_csv = {
-    "csv", fps_labelled_text_read_csv, {"classes", "id", "label", "text"}, {NULL}};
+    "csv", fps_labelled_text_read_csv, {"classes", "id", "label", "text", "decimal"}, {NULL}};
 
 static const struct format *find_format(const struct fps_labelled_request *request, GError **error)
 {

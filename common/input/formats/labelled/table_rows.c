@@ -118,8 +118,9 @@ bool fps_labelled_table_take_rows(void *state, const fps_column_batch *batch, si
         if (t->features.at[i].may_have_codes)
             find_codes(writer->parent, &t->features.at[i], batch, batch->requests[i].position, *row,
                        end);
-    for (; *row < end; ++*row)
-        if (!take_row(writer, batch, *row, error))
-            return false;
-    return true;
+    size_t first = *row;
+    while (*row < end && take_row(writer, batch, *row, error))
+        ++*row;
+    fps_unique_columns_watch(&t->unique, batch->records + first, *row - first);
+    return *row == end;
 }

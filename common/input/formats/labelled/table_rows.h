@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/input/formats/csv/column_map.h"
+#include "common/input/formats/csv/unique_columns.h"
 #include "common/input/formats/labelled/record_writer.h"
 #include "common/input/ids/spellings.h"
 
@@ -20,6 +21,7 @@ typedef struct fps_labelled_table {
     fps_column_map map;
     FPS_LIST(struct fps_table_feature) features;
     struct fps_column_request *requests;
+    fps_unique_columns unique;
     bool has_text;
 } fps_labelled_table;
 

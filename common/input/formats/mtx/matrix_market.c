@@ -89,8 +89,8 @@ bool fps_mtx_file_check_square(const struct fps_mtx_file *matrix, const char *wh
 bool fps_mtx_file_open(struct fps_mtx_file *matrix, const fps_source *source, fps_reader *reader,
                        size_t file, GError **error)
 {
-    static const char *const refused[] = {"header",  "separator", "comment",
-                                          "missing", "columns",   NULL};
+    static const char *const refused[] = {"header",  "separator", "comment", "missing",
+                                          "columns", "decimal",   NULL};
     if (!fps_input_refuse(fps_source_input(source), refused, "Matrix Market has a fixed layout",
                           error))
         return false;

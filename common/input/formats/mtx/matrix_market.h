@@ -1,8 +1,8 @@
 /* Matrix Market files in coordinate form, whatever their entries stand for. */
 #pragma once
 
+#include "common/input/reader/reader.h"
 #include "common/input/text/cell.h"
-#include "common/input/text/reader.h"
 
 struct fps_mtx_file {
     const char *name; /* of the file */

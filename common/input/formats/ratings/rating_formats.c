@@ -1,7 +1,7 @@
 /* The format `ratings`, with a user, an item and perhaps a rating on each line; `mtx`, whose
  * rows are users and whose columns are items; and plain lists of users. */
 #include "common/input/formats/ratings/rating_formats.h"
-#include "common/input/detect/role_reader.h"
+#include "common/input/reader/role_reader.h"
 
 #include <float.h>
 #include <math.h>

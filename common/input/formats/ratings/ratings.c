@@ -85,7 +85,7 @@ static bool number_ids(fps_ratings *ratings, fps_dictionary *users, fps_dictiona
 bool fps_ratings_read(fps_source *source, const struct fps_rating_options *options,
                       fps_ratings *ratings, struct fps_plan *plan, GError **error)
 {
-    static const char *const roles[] = {"user", "item", "rating", NULL};
+    static const char *const roles[] = {"user", "item", "rating", "decimal", NULL};
     const struct fps_input *input = fps_source_input(source);
     if (!fps_input_accept_only(input, roles, error))
         return false;

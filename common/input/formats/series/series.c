@@ -1,6 +1,6 @@
 /* Reads the files of a series. */
 #include "common/input/formats/series/rows.h"
-#include "common/input/text/reader.h"
+#include "common/input/reader/reader.h"
 
 enum {
     MAX_NAMED_INPUTS = 16
@@ -115,7 +115,7 @@ GArray *fps_series_read(const fps_source *source, fps_series_format *format, str
     struct series_reader ctx = {&rows, fps_source_input(source), .reader = reader};
     bool is_first = format->values.count == 0;
     bool ok = fps_input_accept_only(
-        ctx.input, FPS_WORDS("time", "label", "features", "ignore", "dates"), error);
+        ctx.input, FPS_WORDS("time", "label", "features", "ignore", "dates", "decimal"), error);
     for (size_t file = 0; ok && file < fps_source_file_count(source); file++)
         ok = read_file(&ctx, source, file, error);
     if (!ok || !fps_reader_finish(reader, error) || rows.all == NULL ||

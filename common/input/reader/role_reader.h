@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/input/detect/roles.h"
-#include "common/input/text/reader.h"
+#include "common/input/reader/reader.h"
 
 struct fps_role_handler {
     struct fps_batch_handler batches; /* a batch has a column for each role, in their order */

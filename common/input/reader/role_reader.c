@@ -1,4 +1,4 @@
-#include "common/input/detect/role_reader.h"
+#include "common/input/reader/role_reader.h"
 
 #include "common/base/text.h"
 
