@@ -54,6 +54,15 @@ static void append_id(GString *text, const char *before, const fps_ids *ids, uin
     g_string_append_len(text, id, (gssize)size);
 }
 
+const char *show_decisions(const struct fps_plan *plan)
+{
+    const char *text = "\n";
+    FPS_EACH (note, plan->notes)
+        if (note->is_decision)
+            text = test_format("%s%s\n", text, note->text);
+    return text;
+}
+
 static struct read_result describe(const struct fps_graph *graph, const struct fps_plan *plan,
                                    bool weighted)
 {
@@ -75,6 +84,7 @@ static struct read_result describe(const struct fps_graph *graph, const struct f
     return (struct read_result){.arcs = test_format("%s", arcs->str),
                                 .ids = test_format("%s", ids->str),
                                 .notes = test_format("%s", notes->str),
+                                .decisions = show_decisions(plan),
                                 .read = plan->records_read,
                                 .skipped = plan->records_skipped};
 }

@@ -13,15 +13,19 @@ struct read_options {
 
 /* Strings last until the test ends. */
 struct read_result {
-    const char *arcs;  /* "a>b c>d", or "a>b:0.5" if weighted, by source and then target */
-    const char *ids;   /* in their order, between spaces */
-    const char *notes; /* one on each line */
-    const char *error; /* NULL if it worked; the status was FPS_INVALID otherwise */
+    const char *arcs;      /* "a>b c>d", or "a>b:0.5" if weighted, by source and then target */
+    const char *ids;       /* in their order, between spaces */
+    const char *notes;     /* one on each line */
+    const char *decisions; /* those of the notes that `run` prints */
+    const char *error;     /* NULL if it worked; the status was FPS_INVALID otherwise */
     uint64_t read, skipped;
 };
 
 /* The caller clears `input`. Returns the message of a refusal, or NULL. */
 const char *parse_input(const char *path, const char *settings, struct fps_input *input);
+
+/* The decisions among the notes of a plan, each after and before a line end. */
+const char *show_decisions(const struct fps_plan *plan);
 
 struct read_result read_path(const char *path, struct read_options options);
 
