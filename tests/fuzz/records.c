@@ -66,7 +66,8 @@ static uint64_t check_graph(const struct fps_graph *graph, bool weighted)
 bool fuzz_read_graph(fps_source *source, const char *letters, struct fps_plan *plan, uint64_t *sum,
                      GError **error)
 {
-    struct fps_graph_options options = {strchr(letters, 'w') != NULL, strchr(letters, 'u') != NULL};
+    struct fps_graph_options options = {strchr(letters, 'w') != NULL,
+                                        {strchr(letters, 'u') != NULL, 1}};
     struct fps_graph graph;
     if (!fps_graph_read(source, &options, &graph, plan, error))
         return false;
@@ -110,7 +111,7 @@ bool fuzz_read_ratings(fps_source *source, const char *letters, struct fps_plan 
     struct fps_rating_options options = {strchr(letters, 'o') != NULL   ? FPS_VALUES_OPTIONAL
                                          : strchr(letters, 'i') != NULL ? FPS_VALUES_IGNORED
                                                                         : FPS_VALUES_REQUIRED,
-                                         users};
+                                         .listed_users = users};
     g_auto(fps_ratings) ratings = {0};
     if (!fps_ratings_read(source, &options, &ratings, plan, error))
         return false;

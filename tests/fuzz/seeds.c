@@ -108,8 +108,12 @@ static struct fps_chunk_batch chunk_batch_for(uint64_t table, enum fps_encoding 
     struct fps_chunk_batch batch = {0};
     *fps_list_add(batch.chunks) =
         table == FPS_COUNTS
-            ? (struct fps_chunk){table, 0, FPS_SPARSE, g_bytes_new_static(rows, sizeof rows),
-                                 (uint64_t)SMALL_RUN_COUNT_ROWS * SMALL_RUN_COUNT_WIDTH}
+            ? (struct fps_chunk){table,
+                                 0,
+                                 FPS_SPARSE,
+                                 g_bytes_new_static(rows, sizeof rows),
+                                 (uint64_t)SMALL_RUN_COUNT_ROWS * SMALL_RUN_COUNT_WIDTH,
+                                 .slot = 0}
             : (struct fps_chunk){table, first, dense, .data = g_bytes_new_static(terms, 16)};
     for (uint64_t offset = 0; offset < 4; offset += 2)
         *fps_list_add(batch.states) =
@@ -129,7 +133,7 @@ static void save_round(uint64_t table, enum fps_combine combine)
     commit.step.tables[table] = (struct fps_table_use){true, combine, table == FPS_I32 ? 0 : 8};
     g_autoptr(GBytes) mask = g_bytes_new_static("\1", 1);
     struct fps_pull pull = {.any_round = true,
-                            .ranges = {&(struct fps_range){table, table % 2, mask}, 1},
+                            .ranges = {&(struct fps_range){table, table % 2, mask, .slot = 0}, 1},
                             .states = {&(struct fps_state_range){2, 1}, 1}};
     GByteArray *seed = add_message(g_byte_array_new(), FPS_SHARD_LOAD, &load);
     add_message(seed, FPS_SHARD_SNAPSHOT, NULL);
@@ -149,7 +153,7 @@ static void save_checkpoint(uint64_t first_table, uint64_t last_table)
     if (first_table < last_table) {
         head.plan.bytes[0] = 1;
         head.meta = (struct fps_checkpoint_meta){
-            {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}}, .rounds_left = 2},
+            {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8, .optimizer = {0}}}}, .rounds_left = 2},
             .started_us = 1,
             .moves = {1, 1, 1, 1}};
     }

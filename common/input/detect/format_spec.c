@@ -78,12 +78,16 @@ enum fps_name_match fps_column_role_match(const struct fps_column_role *role, st
 {
     if (name.size == 0 || name.size > MAX_NAME_BYTES)
         return FPS_UNNAMED;
+    char text[MAX_NAME_BYTES + 1] = {0};
+    memcpy(text, name.text, name.size);
+    /* rating_id is no rating, and start_time no vertex. */
+    if (fps_name_is_time(text) || (role->kind == FPS_ROLE_NUMBER &&
+                                   (fps_name_is_like_id(text) || g_str_has_suffix(text, "id"))))
+        return FPS_UNNAMED;
     if (is_listed(name, role->names))
         return FPS_NAMED;
     if (is_listed(name, role->hints))
         return FPS_HINTED;
-    char text[MAX_NAME_BYTES + 1] = {0};
-    memcpy(text, name.text, name.size);
     return (role->names != NULL && fps_name_has(text, role->names)) ||
                    (role->hints != NULL && fps_name_has(text, role->hints))
                ? FPS_MENTIONED
@@ -131,13 +135,45 @@ bool fps_name_is_label(struct fps_field name)
     return fps_field_among_any_case(name, label_names);
 }
 
+/* An ending alone would not tell customerid from paid. */
 bool fps_name_is_like_id(const char *name)
 {
+    static const char *const nouns[] = {"account", "case",        "client", "customer", "employee",
+                                        "item",    "loan",        "member", "order",    "passenger",
+                                        "patient", "product",     "record", "sample",   "student",
+                                        "subject", "transaction", "u",      "user",     NULL};
     struct fps_field field = fps_text_field(name);
+    if (field.size > 2 && g_ascii_strcasecmp(name + field.size - 2, "id") == 0 &&
+        fps_field_among_any_case((struct fps_field){name, field.size - 2}, nouns))
+        return true;
     return fps_name_has(name, FPS_WORDS("id", "uuid", "guid")) ||
            (field.size <= MAX_NAME_BYTES &&
             is_listed(field, FPS_WORDS("index", "idx", "row", "rownumber", "rownum", "rowno",
                                        "serialno", "sno")));
+}
+
+bool fps_name_is_time(const char *name)
+{
+    return fps_name_has(name, FPS_WORDS("timestamp", "time", "date", "datetime", "ts", "year",
+                                        "month", "day", "hour"));
+}
+
+bool fps_names_are_sides(struct fps_field one, struct fps_field other)
+{
+    static const char *const people[] = {"user",   "uid",    "customer", "reviewer",
+                                         "member", "author", "student",  "actor",
+                                         "person", "player", NULL};
+    static const char *const things[] = {"item",   "iid",   "movie",   "product", "paper",
+                                         "course", "book",  "article", "song",    "film",
+                                         "game",   "group", "tag",     NULL};
+    return MAX(one.size, other.size) <= MAX_NAME_BYTES &&
+           ((is_listed(one, people) && is_listed(other, things)) ||
+            (is_listed(one, things) && is_listed(other, people)));
+}
+
+bool fps_name_is_parent(const char *name)
+{
+    return fps_name_has(name, FPS_WORDS("parent", "manager", "supervisor", "boss", "reports"));
 }
 
 bool fps_name_is_row_number(const char *name, size_t column)

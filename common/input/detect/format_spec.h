@@ -76,6 +76,14 @@ bool fps_name_is_label(struct fps_field name);
 /* Whether a column of this name usually names or numbers the records: id, order_id, RowNumber. */
 bool fps_name_is_like_id(const char *name);
 
+bool fps_name_is_time(const char *name);
+
+/* Whether two names are those of the sides of a bipartite graph, such as author and paper_id. */
+bool fps_names_are_sides(struct fps_field one, struct fps_field other);
+
+/* Whether a column of this name usually holds the parents in a tree. */
+bool fps_name_is_parent(const char *name);
+
 /* Whether pandas or R gave this name to the row numbers, which are in the first column if it is
  * empty. */
 bool fps_name_is_row_number(const char *name, size_t column);

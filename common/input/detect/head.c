@@ -72,9 +72,13 @@ static struct fps_text_block skip_heading(fps_head *head, const struct fps_text_
     fps_tokenizer_start(&tokenizer, &head->layout.dialect, text);
     for (size_t i = 0; i < position->first; i++)
         fps_tokenizer_next(&tokenizer);
-    head->title_count = position->first - (position->header != NULL);
+    struct fps_text_block body = {tokenizer.at, text->end, tokenizer.line};
+    /* An empty row below a title is no record. */
+    if (position->header == NULL && position->first > 0 && fps_tokenizer_next(&tokenizer))
+        body = (struct fps_text_block){tokenizer.record.start, text->end, tokenizer.record.line};
+    head->title_count = position->first - (position->header != NULL) + tokenizer.blank_count;
     head->layout.comment_count = tokenizer.comment_count;
-    return (struct fps_text_block){tokenizer.at, text->end, tokenizer.line};
+    return body;
 }
 
 static struct fps_record_shape shape_of(const fps_head *head, const fps_record_sample *top,
@@ -175,6 +179,15 @@ static bool find_header(fps_head *head, const fps_record_sample *top, fps_record
     return true;
 }
 
+static bool is_double_spaced(const fps_record_sample *top, size_t first)
+{
+    size_t row = MAX(first, 1);
+    while (row < top->records.count &&
+           top->records.at[row].line > top->records.at[row - 1].line + 1)
+        row++;
+    return row >= top->records.count && row > first + 2;
+}
+
 static bool detect_delimited(fps_head *head, struct fps_text_block text, GError **error)
 {
     struct fps_dialect *dialect = &head->layout.dialect;
@@ -194,8 +207,10 @@ static bool detect_delimited(fps_head *head, struct fps_text_block text, GError 
     struct fps_text_block body = skip_heading(head, &text, &top, &position);
     if (guesses_comments)
         dialect->shape = shape_of(head, &top, position.first);
-    /* pandas writes an empty cell as "" where it is all that a line has. */
+    /* Where an empty cell is all that a line has, pandas writes "" and Excel nothing. */
     dialect->keeps_empty_rows = head->width == 1;
+    dialect->keeps_blank_lines = head->width == 1 && !head->spec->is_ragged &&
+                                 !dialect->is_verbatim && !is_double_spaced(&top, position.first);
     head->layout.min_fields = head->layout.max_fields = head->width;
     take_sample(head, &text, &body);
     return check_top_marks(head, &top, error);
@@ -212,11 +227,20 @@ static bool check_not_matrix_market(const fps_head *head, const char *start, GEr
                                                                  : ", which is not a table");
 }
 
+/* Whether the first line is "label"<tab>"text", as a program writes it that quotes every field. */
+static bool has_quoted_fields(const struct fps_text_block *text)
+{
+    size_t size = text->start < text->end ? strcspn(text->start, "\r\n") : 0;
+    return size > 0 && *text->start == '"' && text->start[size - 1] == '"' &&
+           memmem(text->start, size, "\"\t\"", 3) != NULL;
+}
+
 bool fps_head_detect(fps_head *head, struct fps_text_block text, GError **error)
 {
     head->layout = fps_numbers_layout(head->input);
     if (head->spec->is_verbatim) {
-        head->layout.dialect = (struct fps_dialect){"\t", no_comments, .is_verbatim = true};
+        head->layout.dialect =
+            (struct fps_dialect){"\t", no_comments, .is_verbatim = !has_quoted_fields(&text)};
         return detect_delimited(head, text, error);
     }
     if (fps_json_lines_detect(&text))
@@ -224,7 +248,9 @@ bool fps_head_detect(fps_head *head, struct fps_text_block text, GError **error)
     size_t blanks = text.start < text.end ? strspn(text.start, " \t\r\n") : 0;
     if (text.start + blanks >= text.end)
         return true;
-    if (g_strcmp0(head->input->format, "jsonl") == 0 && strchr("[{", text.start[blanks]) != NULL)
+    if (g_strcmp0(head->input->format, "jsonl") == 0 &&
+        (strchr("[{", text.start[blanks]) != NULL ||
+         memmem(text.start, (size_t)(text.end - text.start), "\n{\"", 3) != NULL))
         return fps_fail(error, FPS_INVALID,
                         "%s:1: this is not JSON Lines, which has one whole object on each line",
                         head->name);

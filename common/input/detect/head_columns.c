@@ -55,6 +55,13 @@ bool fps_head_is_distinct(const fps_head *head, size_t column)
     return count > 1 && fps_record_sample_distinct(&head->sample, 0, column) == count;
 }
 
+/* Every fraction has three decimals, as 2.311 has, though 850 has none. */
+static bool may_group_with_points(const fps_head *head, const struct fps_column_profile *profile)
+{
+    return *head->layout.dialect.separator != ',' && head->keys == NULL && profile->hundreds > 0 &&
+           profile->fractions > 1;
+}
+
 struct fps_column_notation fps_head_notation(const fps_head *head, size_t column)
 {
     struct fps_column_notation notation = fps_column_profile_notation(
@@ -62,6 +69,9 @@ struct fps_column_notation fps_head_notation(const fps_head *head, size_t column
         head->input);
     if (notation.decimal == FPS_DECIMAL_UNKNOWN)
         notation.decimal = head->layout.decimal;
+    if (notation.decimal == FPS_DECIMAL_UNKNOWN && column < head->width &&
+        may_group_with_points(head, &head->profiles[column]))
+        notation.decimal = FPS_DECIMAL_MIXED;
     return notation;
 }
 

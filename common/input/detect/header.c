@@ -3,21 +3,8 @@
  * line that could be either is an error. */
 #include "common/input/detect/steps.h"
 
-/* pandas calls columns 0, 1, 2 and so on. */
-enum {
-    FEW_COUNTED_NAMES = 3,  /* make a header if one column is unlike them; two need all to be */
-    SOME_COUNTED_NAMES = 5, /* raise a doubt */
-    MANY_COUNTED_NAMES = 8, /* make a header above anything */
-};
-
 enum {
     MIN_RECORDS_BELOW_TITLES = 3 /* to show that a line of full width is no record */
-};
-
-enum verdict {
-    RECORD,
-    HEADER,
-    DOUBT,
 };
 
 struct detector {
@@ -69,56 +56,22 @@ static size_t find_body(const struct detector *d)
     return 0;
 }
 
-/* How many cells count up from 0 or 1. One more may stand before them, and one word after. */
-static size_t count_up(const struct fps_record *record)
-{
-    size_t first = record->fields[0].size == 0, end = record->count;
-    uint64_t start = 0, number = 0;
-    end -= !fps_field_is_number(record->fields[end - 1]);
-    if (first >= end || !fps_field_count(record->fields[first], &start) || start > 1)
-        return 0;
-    for (size_t column = first; column < end; column++)
-        if (!fps_field_count(record->fields[column], &number) || number != start + column - first)
-            return 0;
-    return start == 0 || end - first >= SOME_COUNTED_NAMES ? end : 0;
-}
-
-static enum verdict judge_counting(const struct detector *d, size_t index)
-{
-    const fps_head *head = d->head;
-    const struct fps_record *record = record_at(d, index);
-    size_t count = count_up(record), unlike = 0, outside = 0;
-    if (count < 2 || head->spec->is_ragged || (head->known != NULL && head->known->names == NULL))
-        return RECORD;
-    if (count >= MANY_COUNTED_NAMES || (count >= FEW_COUNTED_NAMES && record->fields[0].size == 0))
-        return HEADER;
-    for (size_t column = 0; column < (d->has_ids ? 2 : count); column++) {
-        struct fps_column_profile below =
-            fps_column_profile_of(d->sample, index + 1, column, head->input->missing);
-        unlike += below.integers == 0 && fps_column_profile_filled(&below) > 1;
-        outside += below.integers > FEW_COUNTED_NAMES && below.min > 1 + (double)column;
-    }
-    if (unlike > (count < FEW_COUNTED_NAMES ? 1U : 0U))
-        return HEADER;
-    bool is_csv = *d->sample->tokenizer.dialect.separator != ' ';
-    return count >= SOME_COUNTED_NAMES || (is_csv && outside == (d->has_ids ? 2 : count)) ? DOUBT
-                                                                                          : RECORD;
-}
-
 /* "alice bob" above other words is an edge, unless its words are names or unlike all other ids. */
-static enum verdict judge_ids(const struct detector *d, const struct fps_record *record,
-                              struct fps_header_votes votes)
+static enum fps_line_kind judge_ids(const struct detector *d, const struct fps_record *record,
+                                    struct fps_header_votes votes)
 {
     if (votes.odd > votes.numbers + votes.familiar)
-        return votes.numbers + votes.familiar == 0 && votes.mixed < votes.odd ? HEADER : DOUBT;
+        return votes.numbers + votes.familiar == 0 && votes.mixed < votes.odd ? FPS_LINE_HEADER
+                                                                              : FPS_LINE_UNSURE;
     bool is_named = fps_header_match_roles(d->head, record) >= FPS_HINTED;
     for (size_t role = 0; role < d->head->spec->role_count; role++)
         is_named |= fps_column_role_match_any(&d->head->spec->roles[role], record) == FPS_NAMED;
-    return votes.numbers + votes.familiar == 0 && (is_named || votes.lonely >= 2) ? DOUBT : RECORD;
+    return votes.numbers + votes.familiar == 0 && (is_named || votes.lonely >= 2) ? FPS_LINE_UNSURE
+                                                                                  : FPS_LINE_RECORD;
 }
 
-static enum verdict judge_votes(const struct detector *d, const struct fps_record *record,
-                                struct fps_header_votes votes)
+static enum fps_line_kind judge_votes(const struct detector *d, const struct fps_record *record,
+                                      struct fps_header_votes votes)
 {
     size_t usual = votes.numbers + votes.familiar;
     if (d->has_ids)
@@ -129,12 +82,13 @@ static enum verdict judge_votes(const struct detector *d, const struct fps_recor
                        (votes.odd + votes.lonely > 0 ||
                         (votes.rare > 1 && d->sample->records.count > MIN_RECORDS_BELOW_TITLES) ||
                         fps_header_match_roles(d->head, record) >= FPS_HINTED)
-                   ? HEADER
-                   : RECORD;
+                   ? FPS_LINE_HEADER
+                   : FPS_LINE_RECORD;
     bool is_new = d->head->known == NULL;
     if (votes.odd > usual || (is_new && usual == 0 && votes.rare > 0))
-        return HEADER;
-    return votes.odd > 0 || (is_new && votes.lonely > 0 && votes.familiar == 0) ? DOUBT : RECORD;
+        return FPS_LINE_HEADER;
+    return votes.odd > 0 || (is_new && votes.lonely > 0 && votes.familiar == 0) ? FPS_LINE_UNSURE
+                                                                                : FPS_LINE_RECORD;
 }
 
 static bool fail_unsure(const struct detector *d, const struct fps_record *record,
@@ -183,15 +137,15 @@ static bool judge(const struct detector *d, size_t index, bool *is_header, GErro
 {
     const struct fps_record *record = record_at(d, index);
     bool is_told = d->head->input->header == FPS_HEADER_PRESENT;
-    enum verdict counting = judge_counting(d, index);
-    *is_header = counting == HEADER || (counting == DOUBT && is_told);
-    if (counting != RECORD)
+    enum fps_line_kind counting = fps_header_judge_sequence(d->head, d->sample, index);
+    *is_header = counting == FPS_LINE_HEADER || (counting == FPS_LINE_UNSURE && is_told);
+    if (counting != FPS_LINE_RECORD)
         return *is_header || fail_unsure(d, record, NULL, error);
     struct fps_header_votes votes = votes_at(d, index);
-    enum verdict verdict = judge_votes(d, record, votes);
-    *is_header = verdict == HEADER;
+    enum fps_line_kind verdict = judge_votes(d, record, votes);
+    *is_header = verdict == FPS_LINE_HEADER;
     if (is_told ? !judge_promised(d, record, votes, is_header, error)
-                : verdict == DOUBT && !fail_unsure(d, record, &votes, error))
+                : verdict == FPS_LINE_UNSURE && !fail_unsure(d, record, &votes, error))
         return false;
     return !*is_header || check_shareable(d->head, votes, error);
 }

@@ -91,6 +91,9 @@ bool fps_header_has_names(const fps_head *head, const fps_record_sample *sample,
     for (size_t column = 0; !has_ids && column < record->count; column++)
         if (names_label(sample, record, column))
             return true;
+    if (head->spec->shares_ids &&
+        fps_names_are_sides(record->fields[0], fps_record_field(record, 1)))
+        return true;
     return fps_header_has_expected_names(head, record) ||
            fps_header_match_roles(head, record) >=
                (has_ids || record->count > 1 ? FPS_NAMED : FPS_HINTED);

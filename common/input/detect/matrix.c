@@ -67,10 +67,25 @@ static bool do_pairs_repeat(const fps_record_sample *sample)
     return 5 * repeats >= count;
 }
 
+/* As in "user,Alien,Up": no user comes twice, and the items would be the same numbers as the
+ * ratings. */
+static bool is_narrow_pivot(const fps_head *head)
+{
+    bool is_binary = false;
+    return head->names != NULL && head->width == 3 && !head->spec->shares_ids &&
+           head->sample.records.count >= MIN_ROWS && fps_head_is_distinct(head, 0) &&
+           has_only_numbers(head, 1, &is_binary) && holds_entries(head, 1) &&
+           holds_entries(head, 2) && fps_record_sample_overlap(&head->sample, 1, 2) >= 0.5 &&
+           fps_column_role_match(&head->spec->roles[2], fps_text_field(head->names[2])) ==
+               FPS_UNNAMED;
+}
+
 bool fps_head_is_matrix(const fps_head *head, size_t roles)
 {
     bool has_row_names = fps_head_is_distinct(head, 0), is_binary = false;
     if (is_square(head, 0) || (has_row_names && is_square(head, 1)))
+        return true;
+    if (is_narrow_pivot(head))
         return true;
     if (head->width <= roles || head->sample.records.count < MIN_ROWS ||
         !has_only_numbers(head, 1, &is_binary))

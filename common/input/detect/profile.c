@@ -10,8 +10,8 @@ enum {
     MIN_SPACELESS_BYTES = 12,   /* of a sentence in a script without spaces */
 };
 
-/* From 1998 to 2039. */
-#define MIN_UNIX_SECONDS 9e8
+/* From 1989 to 2039. */
+#define MIN_UNIX_SECONDS 6e8
 #define MAX_UNIX_SECONDS 2.2e9
 
 static void add_amount(struct fps_column_profile *profile, struct fps_field field,
@@ -22,6 +22,7 @@ static void add_amount(struct fps_column_profile *profile, struct fps_field fiel
     profile->max = profile->numbers == 0 || value > profile->max ? value : profile->max;
     profile->numbers++;
     profile->integers += fps_field_is_integer(field);
+    profile->hundreds += field.size == 3 && value >= 100;
     profile->fractions += value != floor(value);
     profile->codes += fps_field_is_code(field);
     profile->decimal |= fps_amount_decimal(amount);
@@ -78,6 +79,7 @@ void fps_column_profile_add(struct fps_column_profile *profile, struct fps_field
     }
     profile->words++;
     profile->with_digits += has_digit(field);
+    profile->compounds += fps_amount_is_compound(field);
     profile->sentences += is_sentence(field);
 }
 
@@ -96,7 +98,10 @@ enum fps_column_type fps_column_profile_type(const struct fps_column_profile *pr
     uint64_t numbers = profile->numbers - names, words = profile->words + names;
     if (fps_column_profile_filled(profile) == 0)
         return FPS_COLUMN_BLANK;
-    if (words > numbers + profile->dates)
+    /* Neither "2h 30m", nor "Free" among prices, may turn amounts into categories. */
+    bool has_prices = profile->fractions > 1 && profile->with_digits == 0 &&
+                      10 * (profile->with_unit - profile->with_unknown_unit) >= words;
+    if (words > numbers + profile->dates + 2 * profile->compounds && !has_prices)
         return 2 * profile->sentences >= words ? FPS_COLUMN_TEXT : FPS_COLUMN_WORD;
     if (profile->dates > numbers)
         return FPS_COLUMN_DATE;
@@ -117,6 +122,12 @@ struct fps_column_notation fps_column_profile_notation(const struct fps_column_p
     if (profile->with_unit > 1 || 2 * profile->with_unit > profile->numbers)
         memcpy(notation.unit, profile->unit, sizeof notation.unit);
     return notation;
+}
+
+bool fps_column_profile_is_times(const struct fps_column_profile *profile)
+{
+    return fps_column_profile_is_timestamps(profile) ||
+           (profile->fractions == 0 && profile->min >= 19700101 && profile->max <= 20391231);
 }
 
 bool fps_column_profile_is_timestamps(const struct fps_column_profile *profile)

@@ -11,7 +11,8 @@ struct fps_column_profile {
     /* Among the numbers. */
     uint64_t integers; /* digits alone, perhaps with a minus sign */
     uint64_t fractions;
-    uint64_t codes; /* such as 007 */
+    uint64_t hundreds; /* from 100 to 999 */
+    uint64_t codes;    /* such as 007 */
     uint64_t with_unit, with_unknown_unit;
     uint64_t unclear; /* such as 1,234, whose value depends on the decimal mark */
     double min, max;
@@ -23,6 +24,7 @@ struct fps_column_profile {
 
     /* Among the words. */
     uint64_t sentences, with_digits;
+    uint64_t compounds; /* amounts in two units, such as 2h 30m */
 };
 
 void fps_column_profile_add(struct fps_column_profile *profile, struct fps_field field,
@@ -47,6 +49,9 @@ struct fps_column_notation fps_column_profile_notation(const struct fps_column_p
 
 /* Whether the numbers have the size of Unix times, in seconds down to nanoseconds. */
 bool fps_column_profile_is_timestamps(const struct fps_column_profile *profile);
+
+/* The same, or that of dates such as 20260131. */
+bool fps_column_profile_is_times(const struct fps_column_profile *profile);
 
 /* Digits with a leading zero, which a number would not have. */
 static inline bool fps_field_is_code(struct fps_field field)

@@ -1,5 +1,9 @@
 #include "common/input/detect/roles.h"
 
+enum {
+    MAX_SIDE_COLUMNS = 4 /* the first, among which users and items are looked for */
+};
+
 void fps_roles_clear(fps_roles *roles)
 {
     g_clear_pointer(&roles->names, g_strfreev);
@@ -13,7 +17,7 @@ bool fps_role_fits(const fps_head *head, const struct fps_column_role *role, siz
                           *fps_record_sample_field(&head->sample, 0, column).text == '{';
     if (role->kind == FPS_ROLE_NUMBER)
         return has_attributes || (2 * profile->numbers >= fps_column_profile_filled(profile) &&
-                                  !fps_column_profile_is_timestamps(profile));
+                                  !fps_column_profile_is_times(profile));
     return role->kind != FPS_ROLE_ID ||
            (type != FPS_COLUMN_DATE && !has_attributes &&
             (type != FPS_COLUMN_NUMBER || profile->fractions + profile->with_unit == 0));
@@ -138,13 +142,28 @@ static void assign_tree(const fps_head *head, size_t *columns)
         const char *name = head->names[column];
         if (fps_name_has(name, FPS_WORDS("child", "children", "employee")))
             return;
-        if (fps_name_has(name, FPS_WORDS("parent", "manager", "supervisor", "boss", "reports")))
+        if (fps_name_is_parent(name))
             parent = column;
     }
     if (id != FPS_NO_COLUMN && parent != FPS_NO_COLUMN && columns[0] == FPS_NO_COLUMN &&
         columns[1] == FPS_NO_COLUMN) {
         columns[0] = MIN(id, parent);
         columns[1] = MAX(id, parent);
+    }
+}
+
+/* The ends of a bipartite graph's edges, as in "user,movie,rating". */
+static void assign_sides(const fps_head *head, size_t *columns)
+{
+    for (size_t a = 0; a < MIN(head->width, MAX_SIDE_COLUMNS); a++) {
+        for (size_t b = a + 1; b < MIN(head->width, MAX_SIDE_COLUMNS); b++) {
+            if (columns[0] == FPS_NO_COLUMN && columns[1] == FPS_NO_COLUMN &&
+                fps_names_are_sides(fps_text_field(head->names[a]),
+                                    fps_text_field(head->names[b]))) {
+                columns[0] = a;
+                columns[1] = b;
+            }
+        }
     }
 }
 
@@ -156,8 +175,10 @@ static bool assign_by_names(const fps_head *head, const fps_roles *earlier, size
     assign_named(head, columns, FPS_NAMED, false);
     assign_named(head, columns, FPS_HINTED, false);
     assign_mentioned(head, columns);
-    if (head->spec->shares_ids)
+    if (head->spec->shares_ids) {
         assign_tree(head, columns);
+        assign_sides(head, columns);
+    }
     assign_named(head, columns, FPS_NAMED, true);
     assign_named(head, columns, FPS_HINTED, true);
     return columns[0] != before[0] || columns[1] != before[1];

@@ -1,9 +1,8 @@
 /* Where no name shows them, the ids come first and then the number. That guess stands only if the
  * values fit it, and if no spare column fits as well. */
-#include "common/input/detect/roles.h"
+#include "common/input/detect/placement.h"
 
 enum {
-    MAX_COMPARED_COLUMNS = 16,
     MAX_RATING_VALUES = 11, /* from 0 to 10, or half stars */
     MIN_DOUBTED_COUNTER = 20,
 };
@@ -11,36 +10,13 @@ enum {
 /* The ends of edges share at least this much of their values, unless the sample is too small a
  * part of the graph to show it. */
 #define CLEAR_OVERLAP 0.3
-
-typedef struct choice {
-    size_t columns[FPS_MAX_COLUMN_ROLES];
-} choice;
-
-struct placement {
-    const fps_head *head;
-    choice given;
-    size_t roles[FPS_MAX_COLUMN_ROLES], role_count; /* that are to be filled */
-    size_t required;                                /* the first of them */
-    FPS_LIST(size_t) free;
-};
-
-static const struct fps_column_role *role_at(const struct placement *p, size_t index)
-{
-    return &p->head->spec->roles[p->roles[index]];
-}
-
-static bool is_whole(const fps_head *head, size_t column)
-{
-    const struct fps_column_profile *profile = &head->profiles[column];
-    return 2 * profile->numbers > fps_column_profile_filled(profile);
-}
+#define SOME_OVERLAP 0.05
+#define LIST_OVERLAP 0.5 /* of all vertices with one column of their neighbours */
 
 static bool is_time(const fps_head *head, size_t column)
 {
     return fps_column_profile_type(&head->profiles[column]) == FPS_COLUMN_DATE ||
-           (head->names != NULL &&
-            fps_name_has(head->names[column],
-                         FPS_WORDS("timestamp", "time", "date", "datetime", "ts")));
+           (head->names != NULL && fps_name_is_time(head->names[column]));
 }
 
 /* A row counter, or ids of the records themselves. */
@@ -74,56 +50,9 @@ static void list_free(struct placement *p, bool by_name)
     p->free.count = kept;
 }
 
-/* The free columns in order from the one at `first`. A required role may be past the last. */
-static choice in_order(const struct placement *p, size_t first)
-{
-    choice c = p->given;
-    for (size_t i = 0; i < p->role_count; i++)
-        c.columns[p->roles[i]] = first + i < p->free.count ? p->free.at[first + i]
-                                 : i < p->required ? p->head->width + first + i - p->free.count
-                                                   : FPS_NO_COLUMN;
-    return c;
-}
-
-static bool fits(const struct placement *p, const choice *c, size_t index, size_t column)
-{
-    const fps_head *head = p->head;
-    size_t other_end = head->spec->shares_ids && p->roles[index] < 2
-                           ? c->columns[1 - p->roles[index]]
-                           : FPS_NO_COLUMN;
-    return !fps_roles_take(head->spec, c->columns, column) &&
-           fps_role_fits(head, role_at(p, index), column) &&
-           (other_end == FPS_NO_COLUMN || is_whole(head, other_end) == is_whole(head, column));
-}
-
-/* Gives each role the first free column from the one at `first` that fits it. */
-static bool by_fit(const struct placement *p, size_t first, choice *c)
-{
-    *c = p->given;
-    for (size_t i = 0; i < p->role_count; i++) {
-        size_t at = first;
-        while (at < p->free.count && !fits(p, c, i, p->free.at[at]))
-            at++;
-        if (at == p->free.count)
-            return false;
-        c->columns[p->roles[i]] = p->free.at[at];
-    }
-    return true;
-}
-
 static bool are_same(const choice *a, const choice *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
-}
-
-static double overlap_of(const struct placement *p, const choice *c)
-{
-    return fps_record_sample_overlap(&p->head->sample, c->columns[0], c->columns[1]);
-}
-
-static size_t distinct_in(const struct placement *p, size_t column)
-{
-    return fps_record_sample_distinct(&p->head->sample, 0, column);
 }
 
 static bool fail_role(const struct placement *p, size_t index, GError **error)
@@ -136,15 +65,15 @@ static bool place_all(const struct placement *p, choice *c, GError **error)
 {
     const fps_head *head = p->head;
     choice fitting;
-    *c = in_order(p, 0);
+    *c = fps_placement_in_order(p, 0);
     size_t last = p->role_count - 1, *number = &c->columns[p->roles[last]];
     if (role_at(p, last)->kind != FPS_ROLE_NUMBER || *number >= head->width)
         return true;
-    if (fps_column_profile_is_timestamps(&head->profiles[*number])) {
+    if (fps_column_profile_is_times(&head->profiles[*number])) {
         *number = FPS_NO_COLUMN;
         return last >= p->required || fail_role(p, last, error);
     }
-    if (by_fit(p, 0, &fitting) && !are_same(&fitting, c) &&
+    if (fps_placement_by_fit(p, 0, &fitting) && !are_same(&fitting, c) &&
         (head->spec->shares_ids
              ? overlap_of(p, &fitting) > overlap_of(p, c)
              : distinct_in(p, fitting.columns[p->roles[last]]) < distinct_in(p, *number)))
@@ -155,6 +84,19 @@ static bool place_all(const struct placement *p, choice *c, GError **error)
            distinct_in(p, *number) <= MAX_RATING_VALUES || fail_role(p, 0, error);
 }
 
+/* In a tree whose vertices are numbered in order, each comes after its parent. */
+static bool is_like_tree(const fps_head *head, const choice *c)
+{
+    FPS_EACH (record, head->sample.records) {
+        double child = 0, parent = 0;
+        if (!fps_field_real(fps_record_field(record, c->columns[0]), '.', &child) ||
+            !fps_field_real(fps_record_field(record, c->columns[1]), '.', &parent) ||
+            parent >= child)
+            return false;
+    }
+    return true;
+}
+
 /* The sources of a path or a ring count up too. Sets `first` past the first column if that numbers
  * the records. */
 static bool skip_row_ids(const struct placement *p, size_t *first, GError **error)
@@ -162,9 +104,9 @@ static bool skip_row_ids(const struct placement *p, size_t *first, GError **erro
     const fps_head *head = p->head;
     size_t column = p->free.at[0];
     bool is_id = is_row_id(head, column);
-    choice without, with = in_order(p, 0);
+    choice without, with = fps_placement_in_order(p, 0);
     if ((!is_id && !fps_column_profile_is_timestamps(&head->profiles[column])) ||
-        !by_fit(p, 1, &without))
+        !fps_placement_by_fit(p, 1, &without))
         return true;
     double ours = head->spec->shares_ids ? overlap_of(p, &with) : 0;
     double theirs = head->spec->shares_ids ? overlap_of(p, &without) : 1;
@@ -175,47 +117,57 @@ static bool skip_row_ids(const struct placement *p, size_t *first, GError **erro
         (target->max == 1 || ours == 1))
         return true;
     *first = 1;
-    return ours < CLEAR_OVERLAP || ours <= 2 * theirs || fail_role(p, 0, error);
+    return ours < CLEAR_OVERLAP || ours <= (is_like_tree(head, &with) ? 1 : 2) * theirs ||
+           fail_role(p, 0, error);
 }
 
-/* Whether a column that `c` leaves out could take the place of one in it. */
-static bool has_alternative(const struct placement *p, size_t first, const choice *c, size_t index)
+/* In "ann knows bo" and "2001 ann bo", the first two columns share no word, and two others do. */
+static void prefer_shared_words(struct placement *p, size_t first)
 {
-    choice rest = *c;
-    rest.columns[p->roles[index]] = FPS_NO_COLUMN;
+    choice ordered = fps_placement_in_order(p, first), other = ordered;
+    if (overlap_of(p, &ordered) > 0 ||
+        fps_placement_other_ends(p, first, &ordered, &other) < SOME_OVERLAP ||
+        is_whole(p->head, other.columns[0]))
+        return;
+    size_t kept = first;
     for (size_t at = first; at < p->free.count; at++)
-        if (p->free.at[at] != c->columns[p->roles[index]] && fits(p, &rest, index, p->free.at[at]))
-            return true;
-    return false;
+        if (p->free.at[at] >= other.columns[1] || p->free.at[at] == other.columns[0])
+            p->free.at[kept++] = p->free.at[at];
+    p->free.count = kept;
 }
 
-/* The ends of an edge are the two columns that share the most values. */
-static bool has_clear_ends(const struct placement *p, size_t first, const choice *c)
+/* Without a header, whether the values speak against the ends of `c`. Numbers such as weights share
+ * values with the sources by chance, since those are few in the head of a sorted file. */
+static bool are_ends_doubtful(const struct placement *p, size_t first, const choice *c)
 {
-    double ours = overlap_of(p, c);
-    size_t end = MIN(p->free.count, first + MAX_COMPARED_COLUMNS);
-    for (size_t a = first; a < end; a++) {
-        for (size_t b = a + 1; b < end; b++) {
-            choice other = {{p->free.at[a], FPS_NO_COLUMN, FPS_NO_COLUMN, FPS_NO_COLUMN}};
-            if (!fps_role_fits(p->head, role_at(p, 0), p->free.at[a]) ||
-                !fits(p, &other, 1, p->free.at[b]))
-                continue;
-            other.columns[1] = p->free.at[b];
-            if (memcmp(&other, c, 2 * sizeof(size_t)) != 0 && overlap_of(p, &other) >= ours)
-                return false;
-        }
-    }
-    return true;
+    choice other = *c;
+    double theirs = fps_placement_other_ends(p, first, c, &other), ours = overlap_of(p, c);
+    if (!is_whole(p->head, c->columns[1]))
+        return distinct_in(p, c->columns[1]) == 1 &&
+               fps_placement_has_alternative(p, first, c, 1) && ours == 0;
+    if (first == 0)
+        return ours < SOME_OVERLAP && theirs >= CLEAR_OVERLAP && other.columns[0] != c->columns[0];
+    /* Each vertex of an adjacency list may have three neighbours. */
+    for (size_t at = 1; at < p->free.count; at++)
+        if (fps_record_sample_overlap(&p->head->sample, p->free.at[0], p->free.at[at]) <
+            LIST_OVERLAP)
+            return false;
+    return p->free.count > 3 && p->head->sample.records.count >= MIN_DOUBTED_COUNTER;
 }
 
-static bool place_among_spare(const struct placement *p, choice *c, GError **error)
+static bool place_among_spare(struct placement *p, choice *c, GError **error)
 {
     const fps_head *head = p->head;
     size_t first = 0;
     if (!skip_row_ids(p, &first, error))
         return false;
-    choice ordered = in_order(p, first);
-    bool has_fit = by_fit(p, first, c);
+    bool compares_ends = head->spec->shares_ids && p->role_count > 1 && p->roles[1] == 1;
+    if (compares_ends)
+        prefer_shared_words(p, first);
+    choice ordered = fps_placement_in_order(p, first), other;
+    bool has_fit = fps_placement_by_fit(p, first, c);
+    if (head->names == NULL && compares_ends && are_ends_doubtful(p, first, &ordered))
+        return fail_role(p, 0, error);
     if (head->names == NULL && (!has_fit || are_same(c, &ordered))) {
         struct placement leading = *p;
         leading.free.at += first;
@@ -225,11 +177,10 @@ static bool place_among_spare(const struct placement *p, choice *c, GError **err
     }
     if (head->names == NULL || !has_fit)
         return fail_role(p, 0, error);
-    bool compares_ends = head->spec->shares_ids && p->role_count > 1 && p->roles[1] == 1;
-    if (compares_ends && !has_clear_ends(p, first, c))
+    if (compares_ends && fps_placement_other_ends(p, first, c, &other) >= overlap_of(p, c))
         return fail_role(p, 0, error);
     for (size_t i = compares_ends ? 2 : 0; i < p->role_count; i++)
-        if (has_alternative(p, first, c, i))
+        if (fps_placement_has_alternative(p, first, c, i))
             return fail_role(p, i, error);
     return true;
 }
@@ -249,12 +200,13 @@ static bool check_alignment(const fps_head *head, GError **error)
 static bool place(struct placement *p, bool by_name, choice *c, GError **error)
 {
     const fps_head *head = p->head;
-    if (p->given.columns[0] == FPS_NO_COLUMN && p->given.columns[1] == FPS_NO_COLUMN &&
-        fps_head_is_matrix(head, p->role_count))
+    size_t rows = p->given.columns[0];
+    if ((rows == FPS_NO_COLUMN || (rows == 0 && by_name)) && p->given.columns[1] == FPS_NO_COLUMN &&
+        fps_head_is_matrix(head, p->role_count + (rows == 0)))
         return fps_fail(error, FPS_INVALID,
                         "this looks like a matrix, with a row for each %s and a column for each "
                         "%s; write its entries one on a line, or if they are, set input.columns",
-                        role_at(p, 0)->key, role_at(p, 1)->key);
+                        head->spec->roles[0].key, head->spec->roles[1].key);
     list_free(p, by_name);
     if (by_name && p->free.count < p->required)
         return fail_role(p, p->free.count, error);

@@ -59,7 +59,9 @@ static void add_record(struct trial *trial, const struct fps_record *record, boo
         trial->line = record->line;
     trial->cells += (double)record->count;
     for (size_t column = 0; column < record->count; column++) {
-        bool is_number = fps_field_is_number(record->fields[column]);
+        struct fps_amount amount;
+        bool is_number = fps_field_is_number(record->fields[column]) ||
+                         (*trial->mark == ';' && fps_amount_parse(record->fields[column], &amount));
         trial->numbers += is_number;
         trial->unclean += !is_number && !is_clean(record->fields[column]);
     }

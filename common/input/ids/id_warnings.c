@@ -11,6 +11,6 @@ void fps_warn_of_suspicious_ids(const fps_ids *ids, const char *kind, struct fps
             example = id;
     }
     if (non_integers > 0 && non_integers <= count / 4)
-        fps_plan_add_note(plan, "all %s are whole numbers but %u, such as \"%s\"", kind,
-                          non_integers, fps_field_excerpt(example).text);
+        fps_plan_add_decision(plan, "all %s are whole numbers but %u, such as \"%s\"", kind,
+                              non_integers, fps_field_excerpt(example).text);
 }

@@ -7,7 +7,9 @@ static struct fps_column_request request_for(const fps_head *head,
 {
     struct fps_column_request request = {column, role->key, FPS_COLUMN_WORD,
                                          .is_required = column != FPS_NO_COLUMN};
-    if (role->kind == FPS_ROLE_NUMBER) {
+    if (role->kind == FPS_ROLE_ID && column < head->width) {
+        request.has_markers = head->profiles[column].numbers > head->profiles[column].words;
+    } else if (role->kind == FPS_ROLE_NUMBER) {
         request.type = FPS_COLUMN_NUMBER;
         request.notation = fps_head_notation(head, column);
     } else if (role->kind == FPS_ROLE_TEXT || role->kind == FPS_ROLE_EXTRA) {

@@ -102,12 +102,17 @@ static double value_of(const char *digits, char point)
                                                                                            : NAN;
 }
 
-static bool is_unit_character(gunichar c, bool is_first)
+/* `word` is the start of the unit. */
+static bool is_unit_character(const char *word, const char *at)
 {
+    gunichar c = g_utf8_get_char(at);
+    if (c == '/') /* as in $9/month, but not in 4/5 */
+        return at > word || g_ascii_isalpha(at[1]);
+    if (g_ascii_isdigit(*at) && memchr(word, '/', (size_t)(at - word)) != NULL)
+        return true;
     return g_unichar_isalpha(c) || g_unichar_type(c) == G_UNICODE_CURRENCY_SYMBOL || c == '%' ||
            c == 0xb0 || c == 0x2030 || c == 0x2103 || c == '"' || c == '\'' || c == '+' ||
-           c == '*' ||
-           (!is_first && (c == '/' || c == '.' || c == '2' || c == '3' || c == 0xb2 || c == 0xb3));
+           c == '*' || (at > word && (c == '.' || c == '2' || c == '3' || c == 0xb2 || c == 0xb3));
 }
 
 /* Appends the rest of the text to the amount's unit, if it is one word or two short ones. */
@@ -119,7 +124,7 @@ static bool take_unit(const char *at, struct fps_amount *amount)
         if (at - word <= MAX_SHORT_WORD && strlen(at) <= MAX_SHORT_WORD + 1 && take_space(&at))
             continue;
         size_t bytes = (size_t)(g_utf8_next_char(at) - at);
-        if (!is_unit_character(g_utf8_get_char(at), at == word) || size + bytes >= FPS_UNIT_BYTES)
+        if (!is_unit_character(word, at) || size + bytes >= FPS_UNIT_BYTES)
             return false;
         memcpy(amount->unit + size, at, bytes);
         size += bytes;
@@ -144,6 +149,8 @@ static bool parse_in_full(struct fps_field field, struct fps_amount *amount)
     take_currency(&at, amount->unit);
     is_negative = is_negative || (*amount->unit != '\0' && take_minus(&at));
     take_digits(&at, digits);
+    if (!is_negative && strcmp(at, "-") == 0) /* as accounting programs write it */
+        is_negative = take_minus(&at);
     if (*digits == '\0' || !take_unit(at, amount))
         return false;
     double divisor = (is_negative ? -1 : 1) * (strcmp(amount->unit, "%") == 0 ? 100 : 1);
@@ -155,6 +162,32 @@ static bool parse_in_full(struct fps_field field, struct fps_amount *amount)
     return !isnan(amount->with_point) || !isnan(amount->with_comma);
 }
 
+/* 3:30 may be in hours or in minutes, and is 3.5 of either. */
+static bool parse_clock(struct fps_field field, struct fps_amount *amount)
+{
+    size_t at = strspn(field.text, "0123456789"), parts = 1;
+    uint32_t whole = 0, sixtieths = 0;
+    if (at > 3 || at + 3 > field.size ||
+        !fps_field_digits((struct fps_field){field.text, at}, &whole))
+        return false;
+    double value = whole;
+    for (; parts < 3 && at + 3 <= field.size && field.text[at] == ':'; at += 3, parts++) {
+        if (!fps_field_digits((struct fps_field){field.text + at + 1, 2}, &sixtieths) ||
+            sixtieths >= 60)
+            return false;
+        value += sixtieths / pow(60, (double)parts);
+    }
+    struct fps_field rest = {field.text + at, field.size - at};
+    bool is_after_noon = fps_field_among_any_case(rest, FPS_WORDS("pm", " pm"));
+    if (is_after_noon || fps_field_among_any_case(rest, FPS_WORDS("am", " am")))
+        value = fmod(value, 12) + 12 * is_after_noon;
+    else if (rest.size > 0)
+        return false;
+    *amount = (struct fps_amount){.with_point = value, .with_comma = value};
+    g_strlcpy(amount->unit, parts == 2 ? "h:mm" : "h:mm:ss", sizeof amount->unit);
+    return parts > 1;
+}
+
 bool fps_amount_parse(struct fps_field field, struct fps_amount *amount)
 {
     *amount = (struct fps_amount){.with_point = NAN, .with_comma = NAN};
@@ -162,10 +195,31 @@ bool fps_amount_parse(struct fps_field field, struct fps_amount *amount)
         amount->with_comma = memchr(field.text, '.', field.size) == NULL ? amount->with_point : NAN;
         return true;
     }
-    if (field.size > 0 && field.size < MAX_AMOUNT_BYTES && parse_in_full(field, amount))
+    if (field.size > 0 && field.size < MAX_AMOUNT_BYTES &&
+        (parse_in_full(field, amount) || parse_clock(field, amount)))
         return true;
     *amount = (struct fps_amount){.with_point = NAN};
     return fps_field_real(field, ',', &amount->with_comma); /* as in 1,5E-03 */
+}
+
+static bool has_measure(struct fps_field field)
+{
+    struct fps_amount amount;
+    return fps_amount_parse(field, &amount) &&
+           (fps_field_among_any_case(fps_text_field(amount.unit), measures) ||
+            g_strv_contains(FPS_WORDS("'", "\"", "hour", "minute"), amount.unit));
+}
+
+bool fps_amount_is_compound(struct fps_field field)
+{
+    size_t second = 0;
+    while (second < field.size && g_ascii_isdigit(field.text[second]))
+        second++;
+    size_t end = second;
+    for (; end > 0 && second < field.size && !g_ascii_isdigit(field.text[second]); second++)
+        end = field.text[second] != ' ' ? second + 1 : end;
+    return end > 0 && has_measure((struct fps_field){field.text, end}) &&
+           has_measure((struct fps_field){field.text + second, field.size - second});
 }
 
 enum fps_decimal_mark fps_amount_decimal(const struct fps_amount *amount)

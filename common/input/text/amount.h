@@ -1,5 +1,5 @@
 /* Amounts: numbers as people write them, with groups of thousands, a currency or a unit, such as
- * 1,234.50, 1 234,5, $3, (12), 7% and 9 kg. */
+ * 1,234.50, 1 234,5, $3, (12), 7%, 9 kg and 3:30. */
 #pragma once
 
 #include "common/input/text/field.h"
@@ -27,6 +27,9 @@ struct fps_amount {
 
 /* False if the field is a number under neither mark. */
 bool fps_amount_parse(struct fps_field field, struct fps_amount *amount);
+
+/* Whether the field is an amount in two units, such as 2h 30m or 5 ft 11 in. None is parsed. */
+bool fps_amount_is_compound(struct fps_field field);
 
 /* The only decimal mark under which the amount is a number, or FPS_DECIMAL_UNKNOWN. */
 enum fps_decimal_mark fps_amount_decimal(const struct fps_amount *amount);

@@ -137,6 +137,15 @@ static void decode_texts(fps_column_batch *batch, size_t column)
         struct fps_field field = fps_record_field(&batch->records[row], request->position);
         if (batch->missing != NULL && fps_field_among(field, batch->missing))
             field.size = 0;
+        if (request->has_markers && field.size > 0 && !g_ascii_isdigit(*field.text) &&
+            fps_field_is_missing_marker(field)) {
+            field.size = 0;
+            if (request->is_required && batch->errors[row] == NULL)
+                fps_cell_set_error(
+                    fps_column_batch_cell(batch, column, row),
+                    "marks a missing id; to leave such records out, set input.on_error to \"skip\"",
+                    &batch->errors[row]);
+        }
         cells[row].text = field;
         if ((field.size > max || (field.size == 0 && request->is_required)) &&
             batch->errors[row] == NULL)

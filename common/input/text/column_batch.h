@@ -30,6 +30,7 @@ struct fps_column_request {
     enum fps_column_type type;
     struct fps_column_notation notation;
     bool is_required;   /* an empty cell makes a bad record */
+    bool has_markers;   /* of words: they are numbers, so NA and its like are empty */
     const char *advice; /* for a cell that is not of the type; or NULL */
 };
 

@@ -31,12 +31,26 @@ static void walk_members(const struct walk *walk, json_t *value)
     }
 }
 
+/* Python writes a missing number as NaN, which JSON lacks. */
+static json_t *parse_with_nan(struct fps_field line)
+{
+    static const char outside_strings[] = "\"(?:\\\\.|[^\"\\\\])*+\"(*SKIP)(*FAIL)|NaN";
+    static GRegex *nan;
+    if (g_once_init_enter(&nan))
+        g_once_init_leave(&nan, g_regex_new(outside_strings, G_REGEX_RAW, 0, NULL));
+    g_autofree char *text =
+        g_regex_replace_literal(nan, line.text, (gssize)line.size, 0, "null", 0, NULL);
+    return text != NULL ? json_loads(text, JSON_REJECT_DUPLICATES, NULL) : NULL;
+}
+
 static json_t *parse_line(struct fps_field line)
 {
     size_t mark =
         g_str_has_prefix(line.text, FPS_BYTE_ORDER_MARK) ? strlen(FPS_BYTE_ORDER_MARK) : 0;
-    g_autoptr(json_t) value =
-        json_loadb(line.text + mark, line.size - mark, JSON_REJECT_DUPLICATES, NULL);
+    line = (struct fps_field){line.text + mark, line.size - mark};
+    g_autoptr(json_t) value = memmem(line.text, line.size, "NaN", 3) != NULL
+                                  ? parse_with_nan(line)
+                                  : json_loadb(line.text, line.size, JSON_REJECT_DUPLICATES, NULL);
     return json_is_object(value) ? g_steal_pointer(&value) : NULL;
 }
 
@@ -74,12 +88,18 @@ fps_json_keys *fps_json_keys_find(const struct fps_text_block *head, size_t reco
     *keys = (fps_json_keys){g_ptr_array_new_null_terminated(1, g_free, TRUE),
                             g_hash_table_new(g_str_hash, g_str_equal)};
     g_autoptr(GString) key = g_string_new(NULL);
+    g_autoptr(json_t) objects = json_array();
     const char *at = head->start;
+    json_t *fullest = NULL;
     for (struct fps_field line; records-- > 0 && (line = take_line(head, &at)).size > 0;) {
-        g_autoptr(json_t) object = parse_line(line);
-        if (object != NULL)
-            walk_members(&(struct walk){g_string_truncate(key, 0), add_key, keys}, object);
+        json_t *object = parse_line(line);
+        fullest = json_object_size(object) > json_object_size(fullest) ? object : fullest;
+        json_array_append_new(objects, object);
     }
+    json_array_insert(objects, 0, fullest);
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        walk_members(&(struct walk){g_string_truncate(key, 0), add_key, keys},
+                     json_array_get(objects, i));
     return keys;
 }
 

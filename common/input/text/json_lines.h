@@ -14,7 +14,7 @@ typedef struct fps_json_keys {
 /* Whether the first line of `head` that is not blank is a JSON object. */
 bool fps_json_lines_detect(const struct fps_text_block *head);
 
-/* The keys of the first `records` lines, in order of appearance. */
+/* The keys of the first `records` lines, in the order of the line that has the most. */
 fps_json_keys *fps_json_keys_find(const struct fps_text_block *head, size_t records);
 void fps_json_keys_free(fps_json_keys *keys);
 

@@ -201,6 +201,16 @@ static void trim_fields(fps_tokenizer *tokenizer, bool is_blank)
         record->written = record->count;
 }
 
+/* Whether anything but blank lines follows `at` in the block. */
+static bool has_more(fps_tokenizer *tokenizer, const char *at)
+{
+    const char **next = &tokenizer->next_filled;
+    for (*next = *next != NULL && *next > at ? *next : at;
+         *next < tokenizer->end && g_ascii_isspace(**next);)
+        ++*next;
+    return *next < tokenizer->end;
+}
+
 void fps_tokenizer_split_line(fps_tokenizer *tokenizer)
 {
     struct fps_record *record = &tokenizer->record;
@@ -211,7 +221,8 @@ void fps_tokenizer_split_line(fps_tokenizer *tokenizer)
     at = skip_blanks(tokenizer, at);
     record->count = 0;
     const char *comment = after_mark(tokenizer, at);
-    bool is_blank = ends_line(at);
+    bool is_blank =
+        ends_line(at) && !(tokenizer->dialect.keeps_blank_lines && has_more(tokenizer, at));
     at = comment != NULL ? read_marked(tokenizer, at, comment) : read_fields(tokenizer, at);
     trim_fields(tokenizer, is_blank);
     at += strcspn(at, "\r\n");

@@ -26,6 +26,7 @@ void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dia
                                  .scratch = g_string_new(NULL)};
     tokenizer->needs_slow_path[(uint8_t)FPS_BYTE_ORDER_MARK[0]] = true;
     tokenizer->needs_slow_path[(uint8_t)FPS_NO_BREAK_SPACE[0]] = true;
+    tokenizer->needs_slow_path['{'] = true;
     for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
         tokenizer->needs_slow_path[(uint8_t)(*mark)[0]] = true;
 }
@@ -185,5 +186,11 @@ const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,
         fps_tokenizer_split_line(&tokenizer);
     }
     fps_tokenizer_clear(&tokenizer);
-    return tokenizer.in_quote ? tokenizer.record.start : block->end;
+    if (tokenizer.in_quote)
+        return tokenizer.record.start;
+    /* Blank lines wait for the next block, which shows whether they are the end of the file. */
+    const char *end = block->end;
+    while (dialect->keeps_blank_lines && end > block->start && g_ascii_isspace(end[-1]))
+        end--;
+    return end == block->end || end == block->start ? end : strchr(end, '\n') + 1;
 }

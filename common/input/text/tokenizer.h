@@ -15,7 +15,7 @@ struct fps_dialect {
     const char *separator;       /* " " stands for any run of spaces and tabs */
     const char *const *comments; /* the marks that start a comment, ending with NULL */
     bool is_verbatim;          /* a line is split at its first tab alone, and quotes mean nothing */
-    bool keeps_blank_lines;    /* if verbatim: a blank line is a record of one empty field */
+    bool keeps_blank_lines;    /* as records of one empty field; unless verbatim, not at the end */
     bool keeps_empty_rows;     /* a line of nothing but separators and quotes is a record */
     bool refuses_new_keys;     /* that are not among `keys` */
     const fps_json_keys *keys; /* if set, each line is a JSON object */
@@ -46,7 +46,8 @@ typedef struct fps_tokenizer {
     size_t separator_bytes;
     bool needs_slow_path[UINT8_MAX + 1]; /* by the first byte of a field */
     size_t capacity;
-    GStringChunk *copies; /* of the fields that are not slices of the block */
+    const char *next_filled; /* the end of the latest run of blank lines, or NULL */
+    GStringChunk *copies;    /* of the fields that are not slices of the block */
     GString *scratch;
 } fps_tokenizer;
 

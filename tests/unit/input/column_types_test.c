@@ -87,6 +87,16 @@ static const struct reading amounts[] = {
     {TABLE, "x,y\n5%,p\n7%,q\n0.4,q\n", "!1:4: \"0.4\" is not in the unit \"%\""},
     {TABLE, "x,y\n5,p\n7,q\n9 kg,q\n", "!1:4: \"9 kg\" is not a number"},
     {WEIGHTED, "a,b,5 km\nb,c,7 km\nc,a,3 mi\n", "!1:3: \"3 mi\" is not in the unit \"km\""},
+    {CELLS("2.5-", "3"), NUMBERS(-2.5, 3)},
+    {CELLS("$66/month", "$9/month"), NUMBERS(66, 9)},
+    {CELLS("12.5 l/100km", "7 l/100km"), NUMBERS(12.5, 7)},
+    {CELLS("3:30", "1:15 PM"), NUMBERS(3.5, 13.25)},
+    {CELLS("2h 30m", "1h 5m"), "p x=2h 30m:1 | q x=1h 5m:1", "'columns': {'categorical': 'x'}",
+     "input.columns.categorical"},
+    {TABLE, "x,y\nFree,p\nFree,p\nFree,q\n$1.50,q\n$2.25,q\n", "!\"Free\" is not a number"},
+    {TABLE, "x;y\n2.311;p\n850;q\n1.250;q\n", "p x:2311 | q x:850 | q x:1250", "'decimal': 'comma'",
+     "input.decimal"},
+    {WEIGHTED, "1;2;1.250,5\n2;3;0,5\n", "1>2:1250.5 2>3:0.5"},
 };
 READINGS_TEST(amounts_are_read_or_refused_and_never_become_categories, amounts)
 

@@ -29,6 +29,8 @@ static const struct reading comments[] = {
     {EDGES, "# undirected: false\n" PATH, ONE_WAY, DIRECTED},
     {EDGES, "% symptoms and their causes\n" PATH, ONE_WAY, DIRECTED},
     {EDGES, "4 5\n# undirected from here on\n5 6\n", ONE_WAY, DIRECTED},
+    {EDGES, "# Roads\n# This is an undirected graph\n" PATH, BOTH_WAYS, DECLARED},
+    {EDGES, "# Roads (undirected)\n" PATH, BOTH_WAYS, DECLARED},
 };
 READINGS_TEST(only_a_leading_comment_that_declares_it_makes_a_graph_undirected, comments)
 
@@ -64,7 +66,8 @@ static const struct reading sides[] = {
      .decided = "begin with \"user:\" or \"item:\""},
     {EDGES, "userId,movieId\n1,1\n2,1\n", "userId:1>movieId:1 userId:2>movieId:1"},
     {EDGES, "user,item\n1,50001\n2,50001\n", "1>50001 2>50001"},
-    {EDGES, "user,item\nu1,i1\nu2,i1\n", "u1>i1 u2>i1", "'header': true"},
+    {EDGES, "user,item\nu1,i1\nu2,i1\n", "u1>i1 u2>i1"},
+    {EDGES, "paper,author\n1,1\n2,1\n", "paper:1>author:1 paper:2>author:1"},
     {EDGES, "user1,user2\n1,2\n2,1\n", "1>2 2>1"},
     {EDGES, "# bipartite graphs are in another folder\n1 2\n2 1\n", "1>2 2>1"},
 };
@@ -80,6 +83,8 @@ static const struct reading attributes[] = {
     {EDGES, "4 5 {'weight': 2}\n5 6 {'colour': 'dark red'}\n", ONE_WAY},
     {WEIGHTED, "4 5 {'weight': 2}\n5 6 {'weight': 'high'}\n", "!1:2: "},
     {WEIGHTED, "4 5 {'weight': -2}\n", "!is negative"},
+    {WEIGHTED, "4 5 {}\n4 6 {'lanes': 4, 'weight': 9}\n5 6 {'lanes': 2, 'weight': 3}\n",
+     "4>5:1 4>6:9 5>6:3"},
 };
 READINGS_TEST(a_weight_is_found_among_the_attributes_of_networkx, attributes)
 

@@ -52,9 +52,18 @@ static const struct reading headings[] = {
      .decided = "\n1 bad record skipped\n"},
     {WEIGHTED, "Roads\nfrom,to,weight\ntown,town,km\n1,2,5\n2,3,7\n3,1,4\n", "1>2:5 2>3:7 3>1:4",
      .decided = "\n2 title lines skipped\n"},
+    {TABLE, "Pets,,\n,,\n4,30,cat\n20,55,dog\n", "cat 1:4 2:30 | dog 1:20 2:55",
+     .decided = "\n2 title lines skipped\n"},
     {EDGES, "from;to\n1;2\n;\n2;3\n", "1>2 2>3", .decided = "\n1 empty row skipped\n"},
     {RATINGS, "Who,What,Verdict\nuser,item,rating\n1,7,4\n2,7,5\n2,8,1\n", "1>7:4 2>7:5 2>8:1",
      .decided = "\n1 title line skipped\n"},
+    {TABLE, "2019,2020,2021,2022\n4,30,5,0\n20,55,7,1\n",
+     "0 2019:4 2020:30 2021:5 | 1 2019:20 2020:55 2021:7"},
+    {TABLE, "2019,2020,2021,0\n1990,1995,1999,1\n",
+     "0 1:2019 2:2020 3:2021 | 1 1:1990 2:1995 3:1999"},
+    {TABLE, "firm,kg,y\na,4,1\nb,5,2\nTotal,9,3\n", "1 firm=a:1 kg:4 | 2 firm=b:1 kg:5",
+     "'on_error': 'skip'", "a row of totals"},
+    {TABLE, "firm,y\na,2\nTotal,1\n", "2 firm=a:1 | 1 firm=Total:1"},
 };
 READINGS_TEST(titles_further_headers_and_empty_rows_are_skipped_and_counted, headings)
 
@@ -94,6 +103,7 @@ static const struct {
     {"d.csv", "id,text\na,red fox\nb,\nc,\"\"\nd,42\ne,red hen\n", "a b c d e",
      "3 documents without a word"},
     {"d.csv", "text\nred fox\n\"\"\nred hen\n", "1 2 3", "1 document without a word"},
+    {"d.csv", "text\nred fox\n\nred hen\n\n", "1 2 3", "1 document without a word"},
     {"d.csv", "text,stars\nred fox,4\n,\nred hen,5\n", "1 2 3", "1 document without a word"},
     {"d.csv", "text,stars\nred fox,4\n#red hen,2\n# red owl,5\n", "1 2 3", ""},
     {"d.jsonl", "{\"text\": \"red fox\"}\n{\"text\": \"\"}\n{\"text\": null}\n{}\n", "1 2 3 4",

@@ -25,6 +25,9 @@ static const struct reading row_ids[] = {
     {TABLE, "chip_id,kg,pet\n71,4,cat\n15,20,dog\n93,3,cat\n40,9,dog\n", PETS,
      .decided = "id in column 1 (\"chip_id\")"},
     {TABLE, "kg,pet,OwnerId\n4,cat,k7\n20,dog,b2\n3,cat,x1\n9,dog,m5\n", PETS},
+    {RATINGS, "rating_id,user_id,film,stars\n1,31,205,4\n2,31,870,2.5\n3,46,205,5\n4,58,311,1\n",
+     STARS},
+    {TABLE, "ownerid,userid,pet\n4,71,cat\n20,15,dog\n", "cat ownerid:4 | dog ownerid:20"},
 };
 READINGS_TEST(a_row_counter_or_a_distinct_id_among_spare_columns_has_no_role, row_ids)
 
@@ -43,6 +46,12 @@ static const struct reading other_ids[] = {
     {TABLE, "n,kg,pet\n2,4,cat\n3,20,dog\n4,3,cat\n",
      "cat kg:4 n:2 | dog kg:20 n:3 | cat kg:3 n:4"},
     {TABLE, "vet_id,kg,pet\n7,4,cat\n7,20,dog\n", "cat kg:4 vet_id:7 | dog kg:20 vet_id:7"},
+    {EDGES, "id,parent\n1,\n2,1.0\n3,NULL\n4,2.0\n", "2>1 4>2"},
+    {EDGES, "1 0 9\n2 1 8\n3 1 7\n4 2 9\n5 3 6\n", "1>0 2>1 3>1 4>2 5>3", ENDS(1, 2),
+     "input.columns"},
+    {TABLE, "kg,paid,pet\n4,71,cat\n20,15,dog\n", "cat kg:4 paid:71 | dog kg:20 paid:15"},
+    {TABLE, "vet_id,kg,pet\n7,4,cat\n8,20,dog\n" NEXT_FILE "kg,vet_id,pet\n3,8,cat\n9,7,dog\n",
+     "cat kg:4 vet_id:7 | dog kg:20 vet_id:8 | cat kg:3 vet_id:8 | dog kg:9 vet_id:7"},
 };
 READINGS_TEST(ids_that_are_needed_or_do_not_count_rows_keep_their_role, other_ids)
 
@@ -66,7 +75,7 @@ READINGS_TEST(input_columns_always_wins, told)
 
 static const struct reading unknown_names[] = {
     {EDGES, "caller,callee,minutes\n40,52,1.5\n52,67,9.25\n67,40,3\n40,67,8\n", ARCS},
-    {EDGES, "year,payer,payee\n2019,40,52\n2019,52,67\n2020,67,40\n2021,40,67\n", ARCS, ENDS(2, 3),
+    {EDGES, "bank,payer,payee\n2019,40,52\n2019,52,67\n2020,67,40\n2021,40,67\n", ARCS, ENDS(2, 3),
      "input.columns"},
     {EDGES, "cost,here,there\n1.5,40,52\n2.5,52,67\n0.5,67,40\n4.5,40,67\n", ARCS},
     {EDGES, "YEAR,DEST_PORT,ORIGIN_PORT\n2019,52,40\n2019,67,52\n2020,40,67\n2021,67,40\n", ARCS},
@@ -83,6 +92,16 @@ static const struct reading unknown_names[] = {
      "input.columns.label"},
     {TABLE, "glad,what a day\nsad,it is not my day\n",
      "glad 2=day:1 2=what:1 | sad 2=day:1 2=is:1 2=it:1 2=my:1 2=not:1"},
+    {EDGES, "ann\tknows\tbo\nbo\tknows\tcy\ncy\tlikes\tann\n", "bo>cy cy>ann ann>bo"},
+    {EDGES, "2001,ann,bo\n2001,bo,cy\n2002,cy,ann\n", "bo>cy cy>ann ann>bo"},
+    {EDGES, "140 40 52\n140 52 67\n160 67 40\n180 40 67\n", ARCS, ENDS(2, 3), "input.columns"},
+    {EDGES, "ann buys tea\nbo buys jam\n", "bo>jam ann>tea", ENDS(1, 3), "input.columns"},
+    {EDGES, "40 52 40\n40 67 40\n", "40>52 40>67"},
+    {EDGES, "userId,movieId,rating\n1,1,4\n2,1,5\n", "userId:1>movieId:1 userId:2>movieId:1"},
+    {TABLE, "pet,kg\ncat,4\ndog,\n", "cat kg:4 | dog kg=:1", "'columns': {'label': 'pet'}",
+     "input.columns.label"},
+    {TABLE, "kg,pet,Unnamed: 2\n4,cat,\n20,dog,\n",
+     "cat Unnamed: 2=:1 kg:4 | dog Unnamed: 2=:1 kg:20"},
 };
 READINGS_TEST(unknown_names_with_spare_columns_are_read_or_ask_for_a_setting, unknown_names)
 
@@ -97,6 +116,8 @@ static const struct reading ragged[] = {
     {RATINGS, "ann tea 4\nbo green tea 3\ncy jam 5\n", "!1:2: "},
     {RATINGS, "31,205,4\n31,870\n46,205,5\n", "!1:2: "},
     {TABLE, "kg,cm,pet\n4,30,cat\n20,dog\n3,25,cat\n", "!1:3: \"20,dog\" has 2 fields"},
+    {EDGES, "a,\"b,c\"\nb,c\nc,a\n", "a>b,c b>c c>a", "'separator': ','", "input.separator"},
+    {EDGES, "a: b\nb: c\n", "a>b b>c", "'format': 'adjacency'", "input.format to \"adjacency\""},
 };
 READINGS_TEST(ragged_lines_are_never_cut_to_fit, ragged)
 
@@ -113,6 +134,9 @@ static const struct reading matrices[] = {
     {WEIGHTED, "0,2,7\n2,0,4\n7,4,0\n", "0>2:7 2>0:4 7>4:0", ENDS(1, 2), "set input.columns"},
     {WEIGHTED, "1,2,7\n2,3,4\n7,1,5\n", "1>2:7 2>3:4 7>1:5"},
     {RATINGS, "1,1,5,2\n1,2,3,2\n2,1,4,1\n2,3,1,1\n3,2,2,2\n", "1>1:5 1>2:3 2>1:4 2>3:1 3>2:2"},
+    {EDGES, "town;Ulm;Gap\nUlm;0;610\nGap;610;0\n", "!input.columns"},
+    {EDGES, ",ann,bo,cy\nann,0,1,1\nbo,1,0,0\ncy,0,1,0\n", MATRIX},
+    {RATINGS, "user,tea,jam\nann,5,3\nbo,4,4\ncy,1,2\ndi,2,5\ned,3,1\n", MATRIX},
 };
 READINGS_TEST(a_matrix_or_a_pivot_table_is_not_taken_for_a_list, matrices)
 
@@ -136,8 +160,37 @@ static const struct reading times[] = {
     {EDGES, "2022-04-15,40,52\n2022-04-16,52,67\n", "40>52 52>67"},
     {EDGES, "1650000300,40,52\n1650000400,52,67\n1650000900,67,40\n1650001000,40,67\n", ARCS,
      ENDS(2, 3), "input.columns"},
+    {IMPLICIT, "31,205,881250949\n46,205,891717742\n", "31>205:1 46>205:1"},
+    {IMPLICIT, "31,205,20240104\n46,205,20231230\n", "31>205:1 46>205:1"},
+    {EDGES, "a,b,start_year,end_year\n40,52,1990,1995\n52,67,1995,1999\n", "40>52 52>67"},
 };
 READINGS_TEST(a_time_is_never_an_id_a_weight_or_a_rating, times)
+
+static const struct reading missing_ids[] = {
+    {EDGES, "1,2.0\n2,NaN\n2,3.0\n3,1.0\n", "1>2 2>3 3>1", "'on_error': 'skip'", "input.on_error"},
+    {RATINGS, "31,205,4\n46,205,5\nNA,205,1\n", "31>205:4 46>205:5", "'on_error': 'skip'",
+     "input.on_error"},
+    {EDGES, "EU,NA\nNA,SA\n", "EU>NA NA>SA"},
+    {EDGES, "1,2\n2,3\n3,4\n4,5\n5,oops\n", "1>2 2>3 3>4 4>5 5>oops",
+     .decided = "such as \"oops\""},
+};
+READINGS_TEST(a_missing_marker_among_numbered_ids_is_no_id, missing_ids)
+
+/* Each shop comes once in the sample, and again on the second day. */
+START_TEST(a_column_whose_cells_repeat_only_later_is_a_feature)
+{
+    g_autoptr(GString) text = g_string_new(_i ? "shop_id,kg,pet\n" : "shop,kg,pet\n");
+    for (unsigned row = 0; row < 3000; row++)
+        g_string_append_printf(text, "s%u,%u,%s\n", row % 1500, row % 7, row % 2 ? "cat" : "dog");
+    struct outcome outcome = reading_try(&(struct reading){TABLE, text->str});
+    ck_assert_pstr_eq(outcome.error, NULL);
+    assert_contains(outcome.decisions, "1 of categories (shop");
+    g_string_truncate(text, (size_t)(strstr(text->str + 100, "\ns0,") + 1 - text->str));
+    outcome = reading_try(&(struct reading){TABLE, text->str});
+    assert_contains(_i ? outcome.decisions : outcome.error,
+                    _i ? "id in column 1" : "a different word");
+}
+END_TEST
 
 /* The file is longer than the sample that shows its roles. It counts from 1 in odd iterations. */
 START_TEST(a_counter_is_left_out_of_a_long_file)
@@ -172,6 +225,8 @@ Suite *test_suite(void)
     add_readings(tcase, ragged_lines_are_never_cut_to_fit, ragged);
     add_readings(tcase, a_matrix_or_a_pivot_table_is_not_taken_for_a_list, matrices);
     add_readings(tcase, a_time_is_never_an_id_a_weight_or_a_rating, times);
+    add_readings(tcase, a_missing_marker_among_numbered_ids_is_no_id, missing_ids);
+    tcase_add_loop_test(tcase, a_column_whose_cells_repeat_only_later_is_a_feature, 0, 2);
     tcase_add_loop_test(tcase, a_counter_is_left_out_of_a_long_file, 0, 6);
     return suite;
 }

@@ -2,9 +2,10 @@
 
 #include "common/input/formats/csv/column_types.h"
 
+#include <inttypes.h>
+
 enum {
     MIN_DISTINCT_WORDS = 50, /* to refuse a column whose words all differ */
-    MIN_DISTINCT_IDS = 20,   /* to take customerid, which ends like "valid", for an id */
 };
 
 #define UNDECIDED FPS_USES
@@ -99,13 +100,9 @@ static bool is_id_by_name(const fps_head *head, size_t column)
 
 static bool is_id(const fps_head *head, size_t column)
 {
-    const char *name = head->names[column];
-    if (is_id_by_name(head, column))
-        return true;
-    bool is_like = fps_name_is_like_id(name) ||
-                   (head->sample.records.count >= MIN_DISTINCT_IDS && strlen(name) > 2 &&
-                    g_ascii_strcasecmp(name + strlen(name) - 2, "id") == 0);
-    return is_like && head->profiles[column].fractions == 0 && fps_head_is_distinct(head, column);
+    return is_id_by_name(head, column) ||
+           (fps_name_is_like_id(head->names[column]) && head->profiles[column].fractions == 0 &&
+            fps_head_is_distinct(head, column));
 }
 
 size_t fps_csv_find_id(const fps_head *head, const fps_column_set *known)
@@ -158,10 +155,17 @@ static void drop_counters(assignment *a)
     }
 }
 
+/* What a separator at the end of each line becomes, once pandas has read and saved the file. */
+static bool is_margin(const fps_head *head, size_t column)
+{
+    return head->names != NULL && g_str_has_prefix(head->names[column], "Unnamed: ") &&
+           fps_column_profile_filled(&head->profiles[column]) == 0;
+}
+
 static size_t guess_label(const assignment *a)
 {
     size_t last = a->width - 1, first = 0;
-    while (last < a->width && a->uses[last] <= FPS_USE_ID)
+    while (last < a->width && (a->uses[last] <= FPS_USE_ID || is_margin(a->head, last)))
         last--;
     while (first < a->width && a->uses[first] <= FPS_USE_ID)
         first++;
@@ -200,6 +204,24 @@ static bool check_label(const assignment *a, size_t *label, GError **error)
                     type == FPS_COLUMN_TEXT ? "sentences" : "dates");
 }
 
+/* A label that is only guessed from its position may be the wrong column. */
+static bool check_filled(const fps_head *head, size_t label, GError **error)
+{
+    if (head->names != NULL && fps_name_is_label(fps_text_field(head->names[label])))
+        return true;
+    FPS_EACH (record, head->sample.records) {
+        if (record->written == head->width && fps_record_field(record, label).size == 0 &&
+            g_strcmp0(head->input->on_error, "skip") != 0) {
+            g_autofree char *name = fps_head_column_name(head, label);
+            return fps_fail(error, FPS_CONFLICT,
+                            "the column \"%s\" is taken as the label, but is empty on line %" PRIu64
+                            "; set input.columns.label, or input.on_error to \"skip\"",
+                            fps_text_excerpt(name).text, record->line);
+        }
+    }
+    return true;
+}
+
 static bool guess_roles(assignment *a, GError **error)
 {
     const struct fps_columns *asked = &a->head->input->columns;
@@ -209,7 +231,8 @@ static bool guess_roles(assignment *a, GError **error)
         bool is_named = is_free(a, label) && a->head->names != NULL &&
                         fps_name_is_label(fps_text_field(a->head->names[label])) &&
                         strlen(a->head->names[label]) > 1;
-        if (a->needs_label && !check_label(a, &label, error))
+        if (a->needs_label &&
+            (!check_label(a, &label, error) || !check_filled(a->head, label, error)))
             return false;
         if (is_named || a->needs_label)
             a->uses[label] = FPS_USE_LABEL;

@@ -12,7 +12,7 @@ struct fps_unique_column {
     bool must_repeat; /* it has no id's name, so it is refused if the guess stands */
     struct fps_column_profile profile;
     GHashTable *hashes; /* of the head's cells */
-    gsize matches;      /* cells that are among them; added to atomically */
+    gssize matches;     /* cells that are among them; added to atomically */
 };
 
 typedef FPS_LIST(struct fps_unique_column) fps_unique_columns;

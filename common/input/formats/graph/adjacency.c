@@ -1,6 +1,7 @@
 /* The format `adjacency`: on each line a vertex, and then those that it links to. */
 #include "common/input/formats/graph/arc_buffer.h"
 #include "common/input/formats/graph/declarations.h"
+#include "common/input/formats/graph/id_lists.h"
 
 static const char *const vertex_names[] = {"vertex", "node", "id", "source", "src", "from", NULL};
 static const char *const neighbour_names[] = {
@@ -85,6 +86,8 @@ static bool read_file(struct fps_graph_reader *ctx, size_t file, bool *is_declar
         return false;
     if (head.layout.start == NULL)
         return true;
+    if (!fps_graph_check_no_lists(&head, 0, 1, error))
+        return fps_head_fail_at(&head, error);
     fps_reader_decide(ctx->reader, "%s: a vertex and its neighbours on each line",
                       head.names != NULL ? "a header" : "no header");
     *is_declared |= fps_graph_declarations_of(&head.preamble).is_undirected;

@@ -4,7 +4,9 @@
 
 /* A comment that only mentions the word, as in "the undirected version is...", declares nothing. */
 #define UNDIRECTED                                                                                 \
-    COMMENT "(sym\\b|undirected\\b|(graph |network )?(type|format)?[ \\t]*[:=][ \\t]*undirected|"  \
+    COMMENT "(sym\\b|undirected\\b|.*\\(undirected[,)]|"                                           \
+            "(this|it|the (graph|network|edges)) (is|are) (an )?undirected\\b|(graph |network "    \
+            ")?(type|format)?[ \\t]*[:=][ \\t]*undirected|"                                        \
             "directed[ \\t]*[:=][ \\t]*(false|no|0))(?![ \\t]*[:=][ \\t]*(false|no|0))"
 #define BIPARTITE COMMENT "(bip\\b|bipartite( graph| network)?[ \\t]*(\\r?$|[:,(]))"
 

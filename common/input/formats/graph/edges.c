@@ -1,5 +1,6 @@
 /* The format `edges`: a source, a target and perhaps a weight on each line. */
 #include "common/input/formats/graph/declarations.h"
+#include "common/input/formats/graph/id_lists.h"
 #include "common/input/formats/graph/plain_edges.h"
 #include "common/input/reader/role_reader.h"
 
@@ -16,12 +17,12 @@ static const char *const target_names[] = {"target", "dst", "dest", "destination
                                            "tgt",    "trg", "to",   NULL};
 static const char *const weight_names[] = {"weight", "weights", NULL};
 
-static const char *const source_hints[] = {"u",      "node1",    "id1",    "vertex1",
-                                           "user1",  "nodea",    "origin", "start",
-                                           "sender", "follower", "citing", NULL};
+static const char *const source_hints[] = {"u",      "node1",  "id1",   "vertex1", "user1",
+                                           "nodea",  "origin", "start", "sender",  "follower",
+                                           "citing", "caller", NULL};
 static const char *const target_hints[] = {"v",        "node2", "id2",      "vertex2",   "user2",
                                            "nodeb",    "end",   "receiver", "recipient", "followee",
-                                           "followed", "cited", NULL};
+                                           "followed", "cited", "callee",   NULL};
 static const char *const weight_hints[] = {"w", "wt", "value", "count", "strength", NULL};
 
 static const char *const type_names[] = {"type", NULL};
@@ -92,6 +93,11 @@ static bool on_edges(void *state, const fps_column_batch *batch, size_t *row, si
         struct fps_field source = fps_column_batch_text(batch, SOURCE, *row);
         struct fps_field target = fps_column_batch_text(batch, TARGET, *row);
         float weight = 1;
+        if (source.size == 0 || target.size == 0) { /* the root of a tree */
+            fps_lookups_add(&arcs->lookups, source.size > 0 ? source : target,
+                            &arcs->lookups.discarded);
+            continue;
+        }
         if (list->prefixes[SOURCE] != NULL) {
             source = with_prefix(arcs, list->prefixes[SOURCE], source);
             target = with_prefix(arcs, list->prefixes[TARGET], target);
@@ -112,11 +118,10 @@ static bool has_users_and_items(const fps_head *head, size_t source, size_t targ
 {
     if (head->names == NULL || MAX(source, target) >= head->width)
         return false;
-    struct fps_column_role user = fps_user_role(head->input), item = fps_item_role(head->input);
     const struct fps_column_profile *one = &head->profiles[source],
                                     *other = &head->profiles[target];
-    return fps_column_role_match(&user, fps_text_field(head->names[source])) == FPS_NAMED &&
-           fps_column_role_match(&item, fps_text_field(head->names[target])) == FPS_NAMED &&
+    return fps_names_are_sides(fps_text_field(head->names[source]),
+                               fps_text_field(head->names[target])) &&
            one->integers > 0 && other->integers > 0 && one->min <= other->max &&
            other->min <= MAX(one->max, FPS_TYPE_RECORDS);
 }
@@ -138,7 +143,7 @@ static void keep_sides_apart(struct edge_list *list, const fps_head *head,
                       list->prefixes[SOURCE], list->prefixes[TARGET]);
 }
 
-/* Whether a column named Type holds directions, and not kinds of relation. */
+/* Whether a column named Type may hold directions, and not kinds of relation. */
 static bool has_directions(const fps_head *head, size_t column)
 {
     for (size_t row = 0; row < head->sample.records.count; row++) {
@@ -146,7 +151,20 @@ static bool has_directions(const fps_head *head, size_t column)
         if (says_undirected(type) || fps_field_among_any_case(type, FPS_WORDS("directed")))
             return true;
     }
-    return false;
+    return column < head->width && fps_column_profile_filled(&head->profiles[column]) == 0 &&
+           head->sample.records.count >= FPS_TYPE_RECORDS;
+}
+
+/* The root of a tree has no parent. */
+static void allow_roots(const fps_head *head, struct fps_column_request *requests)
+{
+    for (size_t end = SOURCE; head->names != NULL && end <= TARGET; end++) {
+        if (requests[end].position < head->width &&
+            fps_name_is_parent(head->names[requests[end].position])) {
+            requests[end].is_required = false;
+            return;
+        }
+    }
 }
 
 static bool begin_file(void *context, fps_head *head, struct fps_column_request *requests,
@@ -157,7 +175,11 @@ static bool begin_file(void *context, fps_head *head, struct fps_column_request 
     struct fps_graph_declarations declared = fps_graph_declarations_of(&head->preamble);
     list->declared.is_bipartite |= declared.is_bipartite;
     list->declared.is_undirected |= declared.is_undirected || declared.is_bipartite;
+    if (!fps_graph_check_no_lists(head, requests[SOURCE].position, requests[TARGET].position,
+                                  error))
+        return false;
     keep_sides_apart(list, head, requests);
+    allow_roots(head, requests);
     list->has_attributes =
         head->sample.records.count > 0 &&
         *fps_record_sample_field(&head->sample, 0, requests[WEIGHT].position).text == '{';

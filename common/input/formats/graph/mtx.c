@@ -54,8 +54,10 @@ static bool read_file(struct fps_graph_reader *ctx, size_t file, GError **error)
         fps_reader_note(ctx->reader, "%s",
                         matrix.pattern ? "pattern entries have weight 1"
                                        : "values are ignored, since params.weighted is false");
+    if (matrix.symmetric)
+        fps_reader_decide(ctx->reader, "edges are undirected, since the matrix is symmetric");
     if (!fps_arc_buffers_begin_file(ctx, &matrix,
-                                    matrix.symmetric || ctx->options->undirected.value, error))
+                                    matrix.symmetric || fps_graph_is_undirected(ctx, false), error))
         return false;
     struct fps_record_handler handler = {on_entry, fps_arc_buffer_end_block, ctx->arcs};
     return fps_mtx_file_read(&matrix, ctx->reader, &handler, error);

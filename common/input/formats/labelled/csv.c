@@ -107,6 +107,16 @@ static bool bind_ids(fps_labelled_table *t, const fps_head *head, fps_labelled_d
                     "there is no column of ids, as there is in the first part");
 }
 
+/* The greatest label of the head's records but the last, which may be the total. */
+static double max_label_of(const fps_head *head, size_t label)
+{
+    fps_record_sample others = head->sample;
+    others.records.count -= others.records.count > 0;
+    struct fps_column_profile profile =
+        fps_column_profile_of(&others, 0, label, head->input->missing);
+    return profile.max > 0 ? profile.max : INFINITY;
+}
+
 static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelled_reader *ctx,
                        GError **error)
 {
@@ -125,6 +135,7 @@ static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelle
         list_features(t, head, ctx);
     else
         fps_unique_columns_bind(&t->unique, t->map.column_set, head);
+    t->max_label = labelled ? max_label_of(head, t->map.label) : INFINITY;
     bool has_ids = ctx->data->has_ids;
     t->requests[t->features.count] = fps_label_request(ctx, head, t->map.label);
     t->requests[t->features.count + 1] = (struct fps_column_request){

@@ -77,6 +77,25 @@ static bool take_feature(fps_record_writer *writer, struct fps_table_feature *fe
     return true;
 }
 
+/* A spreadsheet's last row may add up the others. A firm named Total does not have their sum. */
+static bool check_not_total(const fps_labelled_table *t, const fps_column_batch *batch, size_t row,
+                            GError **error)
+{
+    static const char *const words[] = {"total",    "totals", "total:", "grand total",
+                                        "subtotal", "sum",    NULL};
+    const struct fps_record *record = &batch->records[row];
+    char initial = g_ascii_tolower(*record->fields[0].text);
+    struct fps_amount label;
+    return (initial != 't' && initial != 's' && initial != 'g') ||
+           !fps_field_among_any_case(record->fields[0], words) ||
+           !fps_amount_parse(fps_record_field(record, t->map.label), &label) ||
+           fmax(label.with_point, label.with_comma) <= t->max_label ||
+           fps_fail(
+               error, FPS_INVALID,
+               "\"%s\" looks like a row of totals; remove it, or set input.on_error to \"skip\"",
+               fps_record_excerpt(record).text);
+}
+
 static bool take_row(fps_record_writer *writer, const fps_column_batch *batch, size_t row,
                      GError **error)
 {
@@ -85,6 +104,8 @@ static bool take_row(fps_record_writer *writer, const fps_column_batch *batch, s
     for (size_t i = 0; t->has_text && i < count; i++) /* normalized text can be longer */
         if (batch->requests[i].type == FPS_COLUMN_TEXT)
             entries += 2 * fps_column_batch_text(batch, i, row).size;
+    if (!check_not_total(t, batch, row, error))
+        return false;
     fps_record_writer_begin(writer, entries + 1);
     for (size_t i = 0; i < count; i++)
         if (!take_feature(writer, &t->features.at[i], batch, i, row, error))

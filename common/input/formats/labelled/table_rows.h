@@ -22,6 +22,7 @@ typedef struct fps_labelled_table {
     FPS_LIST(struct fps_table_feature) features;
     struct fps_column_request *requests;
     fps_unique_columns unique;
+    double max_label; /* a greater one could be the sum of the others */
     bool has_text;
 } fps_labelled_table;
 

@@ -63,6 +63,7 @@ static bool begin_ratings(void *context, G_GNUC_UNUSED fps_head *head,
     if (ctx->options->values == FPS_VALUES_IGNORED) {
         requests[RATING].position = FPS_NO_COLUMN;
         requests[RATING].is_required = false;
+        requests[FPS_USERS].has_markers = requests[FPS_ITEMS].has_markers = false;
     }
     return true;
 }
