@@ -2,6 +2,8 @@
  * values fit it, and if no spare column fits as well. */
 #include "common/input/detect/placement.h"
 
+#include <math.h>
+
 enum {
     MAX_RATING_VALUES = 11, /* from 0 to 10, or half stars */
     MIN_DOUBTED_COUNTER = 20,
@@ -136,8 +138,20 @@ static void prefer_shared_words(struct placement *p, size_t first)
     p->free.count = kept;
 }
 
-/* Without a header, whether the values speak against the ends of `c`. Numbers such as weights share
- * values with the sources by chance, since those are few in the head of a sorted file. */
+static bool never_falls(const fps_head *head, size_t column)
+{
+    double last = -INFINITY, value = 0;
+    FPS_EACH (record, head->sample.records) {
+        if (!fps_field_real(fps_record_field(record, column), '.', &value) || value < last)
+            return false;
+        last = value;
+    }
+    return true;
+}
+
+/* Without a header, whether the values speak against the ends of `c`. The head of a sorted file has
+ * few values of one end, which weights may share by chance. So only a first column that rises, as
+ * times do, is doubted. */
 static bool are_ends_doubtful(const struct placement *p, size_t first, const choice *c)
 {
     choice other = *c;
@@ -146,7 +160,8 @@ static bool are_ends_doubtful(const struct placement *p, size_t first, const cho
         return distinct_in(p, c->columns[1]) == 1 &&
                fps_placement_has_alternative(p, first, c, 1) && ours == 0;
     if (first == 0)
-        return ours < SOME_OVERLAP && theirs >= CLEAR_OVERLAP && other.columns[0] != c->columns[0];
+        return ours == 0 && theirs >= CLEAR_OVERLAP && other.columns[0] != c->columns[0] &&
+               never_falls(p->head, c->columns[0]);
     /* Each vertex of an adjacency list may have three neighbours. */
     for (size_t at = 1; at < p->free.count; at++)
         if (fps_record_sample_overlap(&p->head->sample, p->free.at[0], p->free.at[at]) <

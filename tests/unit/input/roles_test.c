@@ -96,6 +96,7 @@ static const struct reading unknown_names[] = {
     {EDGES, "2001,ann,bo\n2001,bo,cy\n2002,cy,ann\n", "bo>cy cy>ann ann>bo"},
     {EDGES, "140 40 52\n140 52 67\n160 67 40\n180 40 67\n", ARCS, ENDS(2, 3), "input.columns"},
     {EDGES, "ann buys tea\nbo buys jam\n", "bo>jam ann>tea", ENDS(1, 3), "input.columns"},
+    {EDGES, "67 1 2\n52 1 1\n40 2 2\n", "40>2 52>1 67>1"},
     {EDGES, "40 52 40\n40 67 40\n", "40>52 40>67"},
     {EDGES, "userId,movieId,rating\n1,1,4\n2,1,5\n", "userId:1>movieId:1 userId:2>movieId:1"},
     {TABLE, "pet,kg\ncat,4\ndog,\n", "cat kg:4 | dog kg=:1", "'columns': {'label': 'pet'}",
