@@ -57,21 +57,23 @@ static size_t find_body(const struct detector *d)
 }
 
 /* "alice bob" above other words is an edge, unless its words are names or unlike all other ids. */
-static enum fps_line_kind judge_ids(const struct detector *d, const struct fps_record *record,
-                                    struct fps_header_votes votes)
+static enum fps_header_verdict judge_ids(const struct detector *d, const struct fps_record *record,
+                                         struct fps_header_votes votes)
 {
     if (votes.odd > votes.numbers + votes.familiar)
-        return votes.numbers + votes.familiar == 0 && votes.mixed < votes.odd ? FPS_LINE_HEADER
-                                                                              : FPS_LINE_UNSURE;
+        return votes.numbers + votes.familiar == 0 && votes.mixed < votes.odd ? FPS_VERDICT_HEADER
+                                                                              : FPS_VERDICT_UNSURE;
     bool is_named = fps_header_match_roles(d->head, record) >= FPS_HINTED;
     for (size_t role = 0; role < d->head->spec->role_count; role++)
         is_named |= fps_column_role_match_any(&d->head->spec->roles[role], record) == FPS_NAMED;
-    return votes.numbers + votes.familiar == 0 && (is_named || votes.lonely >= 2) ? FPS_LINE_UNSURE
-                                                                                  : FPS_LINE_RECORD;
+    return votes.numbers + votes.familiar == 0 && (is_named || votes.lonely >= 2)
+               ? FPS_VERDICT_UNSURE
+               : FPS_VERDICT_RECORD;
 }
 
-static enum fps_line_kind judge_votes(const struct detector *d, const struct fps_record *record,
-                                      struct fps_header_votes votes)
+static enum fps_header_verdict judge_votes(const struct detector *d,
+                                           const struct fps_record *record,
+                                           struct fps_header_votes votes)
 {
     size_t usual = votes.numbers + votes.familiar;
     if (d->has_ids)
@@ -82,13 +84,14 @@ static enum fps_line_kind judge_votes(const struct detector *d, const struct fps
                        (votes.odd + votes.lonely > 0 ||
                         (votes.rare > 1 && d->sample->records.count > MIN_RECORDS_BELOW_TITLES) ||
                         fps_header_match_roles(d->head, record) >= FPS_HINTED)
-                   ? FPS_LINE_HEADER
-                   : FPS_LINE_RECORD;
+                   ? FPS_VERDICT_HEADER
+                   : FPS_VERDICT_RECORD;
     bool is_new = d->head->known == NULL;
     if (votes.odd > usual || (is_new && usual == 0 && votes.rare > 0))
-        return FPS_LINE_HEADER;
-    return votes.odd > 0 || (is_new && votes.lonely > 0 && votes.familiar == 0) ? FPS_LINE_UNSURE
-                                                                                : FPS_LINE_RECORD;
+        return FPS_VERDICT_HEADER;
+    return votes.odd > 0 || (is_new && votes.lonely > 0 && votes.familiar == 0)
+               ? FPS_VERDICT_UNSURE
+               : FPS_VERDICT_RECORD;
 }
 
 static bool fail_unsure(const struct detector *d, const struct fps_record *record,
@@ -137,15 +140,15 @@ static bool judge(const struct detector *d, size_t index, bool *is_header, GErro
 {
     const struct fps_record *record = record_at(d, index);
     bool is_told = d->head->input->header == FPS_HEADER_PRESENT;
-    enum fps_line_kind counting = fps_header_judge_sequence(d->head, d->sample, index);
-    *is_header = counting == FPS_LINE_HEADER || (counting == FPS_LINE_UNSURE && is_told);
-    if (counting != FPS_LINE_RECORD)
+    enum fps_header_verdict counting = fps_header_judge_sequence(d->head, d->sample, index);
+    *is_header = counting == FPS_VERDICT_HEADER || (counting == FPS_VERDICT_UNSURE && is_told);
+    if (counting != FPS_VERDICT_RECORD)
         return *is_header || fail_unsure(d, record, NULL, error);
     struct fps_header_votes votes = votes_at(d, index);
-    enum fps_line_kind verdict = judge_votes(d, record, votes);
-    *is_header = verdict == FPS_LINE_HEADER;
+    enum fps_header_verdict verdict = judge_votes(d, record, votes);
+    *is_header = verdict == FPS_VERDICT_HEADER;
     if (is_told ? !judge_promised(d, record, votes, is_header, error)
-                : verdict == FPS_LINE_UNSURE && !fail_unsure(d, record, &votes, error))
+                : verdict == FPS_VERDICT_UNSURE && !fail_unsure(d, record, &votes, error))
         return false;
     return !*is_header || check_shareable(d->head, votes, error);
 }

@@ -29,16 +29,16 @@ static size_t count_up(const struct fps_record *record)
     return start == 0 || end - first >= SOME_COUNTED_NAMES ? end : 0;
 }
 
-static enum fps_line_kind judge_counting(const fps_head *head, const fps_record_sample *sample,
-                                         size_t index)
+static enum fps_header_verdict judge_counting(const fps_head *head, const fps_record_sample *sample,
+                                              size_t index)
 {
     const struct fps_record *record = &sample->records.at[index];
     bool has_ids = fps_format_spec_has(head->spec, FPS_ROLE_ID);
     size_t count = count_up(record), unlike = 0, outside = 0;
     if (count < 2 || head->spec->is_ragged || (head->known != NULL && head->known->names == NULL))
-        return FPS_LINE_RECORD;
+        return FPS_VERDICT_RECORD;
     if (count >= MANY_COUNTED_NAMES || (count >= FEW_COUNTED_NAMES && record->fields[0].size == 0))
-        return FPS_LINE_HEADER;
+        return FPS_VERDICT_HEADER;
     for (size_t column = 0; column < (has_ids ? 2 : count); column++) {
         struct fps_column_profile below =
             fps_column_profile_of(sample, index + 1, column, head->input->missing);
@@ -46,11 +46,11 @@ static enum fps_line_kind judge_counting(const fps_head *head, const fps_record_
         outside += below.integers > FEW_COUNTED_NAMES && below.min > 1 + (double)column;
     }
     if (unlike > (count < FEW_COUNTED_NAMES ? 1U : 0U))
-        return FPS_LINE_HEADER;
+        return FPS_VERDICT_HEADER;
     bool is_csv = *sample->tokenizer.dialect.separator != ' ';
     return count >= SOME_COUNTED_NAMES || (is_csv && outside == (has_ids ? 2 : count))
-               ? FPS_LINE_UNSURE
-               : FPS_LINE_RECORD;
+               ? FPS_VERDICT_UNSURE
+               : FPS_VERDICT_RECORD;
 }
 
 static bool has_years(const struct fps_record *record)
@@ -98,12 +98,12 @@ static bool names_rows(const fps_record_sample *sample, size_t index)
     return true;
 }
 
-enum fps_line_kind fps_header_judge_sequence(const fps_head *head, const fps_record_sample *sample,
-                                             size_t index)
+enum fps_header_verdict fps_header_judge_sequence(const fps_head *head,
+                                                  const fps_record_sample *sample, size_t index)
 {
     bool is_header = fps_format_spec_has(head->spec, FPS_ROLE_ID)
                          ? !head->spec->is_ragged && names_rows(sample, index)
                          : head->known == NULL && index + 1 < sample->records.count &&
                                names_years(head, sample, index);
-    return is_header ? FPS_LINE_HEADER : judge_counting(head, sample, index);
+    return is_header ? FPS_VERDICT_HEADER : judge_counting(head, sample, index);
 }

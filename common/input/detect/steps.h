@@ -17,15 +17,15 @@ bool fps_header_has_expected_names(const fps_head *head, const struct fps_record
 /* How well a record names the worst named of the format's ids and texts. */
 enum fps_name_match fps_header_match_roles(const fps_head *head, const struct fps_record *record);
 
-enum fps_line_kind {
-    FPS_LINE_RECORD,
-    FPS_LINE_HEADER,
-    FPS_LINE_UNSURE,
+enum fps_header_verdict {
+    FPS_VERDICT_RECORD,
+    FPS_VERDICT_HEADER,
+    FPS_VERDICT_UNSURE,
 };
 
 /* What the line at `index` is, as far as a sequence of numbers or of row names in it shows. */
-enum fps_line_kind fps_header_judge_sequence(const fps_head *head, const fps_record_sample *sample,
-                                             size_t index);
+enum fps_header_verdict fps_header_judge_sequence(const fps_head *head,
+                                                  const fps_record_sample *sample, size_t index);
 
 /* Where the header and the records are in a sample. */
 struct fps_header_position {

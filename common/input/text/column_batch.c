@@ -138,7 +138,7 @@ static void decode_texts(fps_column_batch *batch, size_t column)
         if (batch->missing != NULL && fps_field_among(field, batch->missing))
             field.size = 0;
         if (request->has_markers && field.size > 0 && !g_ascii_isdigit(*field.text) &&
-            fps_field_is_missing_marker(field)) {
+            (fps_field_is_missing_marker(field) || fps_field_equal(field, fps_text_field("-")))) {
             field.size = 0;
             if (request->is_required && batch->errors[row] == NULL)
                 fps_cell_set_error(

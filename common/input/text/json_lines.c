@@ -146,6 +146,7 @@ static void set_field(const struct walk *walk, json_t *value)
     append_scalar(text, value);
     for (size_t i = 0; i < json_array_size(value); i++)
         append_scalar(g_string_append(text, i > 0 ? " " : ""), json_array_get(value, i));
+    g_string_truncate(text, strlen(g_strstrip(text->str)));
     record->fields[number - 1] = fps_tokenizer_keep(tokenizer, text);
 }
 

@@ -50,6 +50,8 @@ static const struct reading objects[] = {
      "'columns': {'source': 'a.id', 'target': 'b.id', 'weight': 'data.km'}"},
     {RATINGS, "{'stars': 4, 'item_id': 'tea', 'note': 'so, so', 'user_id': 'ann'}\n", "ann>tea:4"},
     {RATINGS, "{'user': {'id': 31}, 'item': {'id': 205}, 'rating': 4.5}\n", "31>205:4.5"},
+    {TABLE, "{'a': 1, 'b': ' cat ', 'c': 2, 'd': 3}\n{'a': 4, 'b': 'dog', 'c': 5, 'd': 6}\n",
+     "cat a:1 c:2 d:3 | dog a:4 c:5 d:6", "'columns': {'label': 'b'}", "input.columns.label"},
     {TABLE, CAT "{'kg': NaN, 'y': 'NaN dog'}\n", "cat kg:4 | NaN dog kg=:1"},
     {TABLE, "{'kg': 4, 'pet': 'cat'}\n{'kg': 20, 'cm': 55, 'pet': 'dog'}\n",
      "cat cm=:1 kg:4 | dog cm:55 kg:20"},

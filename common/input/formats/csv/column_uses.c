@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 enum {
+    MIN_SORTED_KEYS = 4,     /* fewer are often in order by chance */
     MIN_DISTINCT_WORDS = 50, /* to refuse a column whose words all differ */
 };
 
@@ -204,11 +205,24 @@ static bool check_label(const assignment *a, size_t *label, GError **error)
                     type == FPS_COLUMN_TEXT ? "sentences" : "dates");
 }
 
+/* Many programs sort the keys of JSON, and then the last is no likelier to be the label. */
+static bool has_sorted_keys(const fps_head *head)
+{
+    for (size_t column = 1; head->keys != NULL && column < head->width; column++)
+        if (strcmp(head->names[column - 1], head->names[column]) > 0)
+            return false;
+    return head->keys != NULL && head->width >= MIN_SORTED_KEYS;
+}
+
 /* A label that is only guessed from its position may be the wrong column. */
-static bool check_filled(const fps_head *head, size_t label, GError **error)
+static bool check_position(const fps_head *head, size_t label, GError **error)
 {
     if (head->names != NULL && fps_name_is_label(fps_text_field(head->names[label])))
         return true;
+    if (has_sorted_keys(head))
+        return fps_fail(error, FPS_CONFLICT,
+                        "the keys are in alphabetical order, which does not show the label; set "
+                        "input.columns.label");
     FPS_EACH (record, head->sample.records) {
         if (record->written == head->width && fps_record_field(record, label).size == 0 &&
             g_strcmp0(head->input->on_error, "skip") != 0) {
@@ -232,7 +246,7 @@ static bool guess_roles(assignment *a, GError **error)
                         fps_name_is_label(fps_text_field(a->head->names[label])) &&
                         strlen(a->head->names[label]) > 1;
         if (a->needs_label &&
-            (!check_label(a, &label, error) || !check_filled(a->head, label, error)))
+            (!check_label(a, &label, error) || !check_position(a->head, label, error)))
             return false;
         if (is_named || a->needs_label)
             a->uses[label] = FPS_USE_LABEL;
