@@ -161,7 +161,7 @@ static unsigned clamped_at(const json_t *json, const char *key, unsigned max)
 static struct fps_series_column column_of(const json_t *json)
 {
     return (struct fps_series_column){g_strdup(json_string_value(json_object_get(json, "name"))),
-                                      clamped_at(json, "place", G_MAXINT)};
+                                      .place = clamped_at(json, "place", G_MAXINT)};
 }
 
 bool fps_series_format_read(fps_series_format *format, const json_t *json, size_t columns)

@@ -132,6 +132,7 @@ static bool load_batch(fps_edge *edge, bool *resumes, GError **error)
     if ((!*resumes && !train_batch(edge, path, error)) ||
         !fps_forecaster_load(&edge->model, edge->job, path, error))
         return false;
+    fps_history_find_units(edge);
     struct fps_samples rows = edge->model.recent.rows;
     edge->last_history_row = edge->last_ready_row = edge->last_learned_row =
         fps_samples_at(rows, rows.count - 1)->number;

@@ -21,14 +21,27 @@ static bool has_pipe(const struct fps_input *input)
     return false;
 }
 
+static fps_source *open_input(const fps_edge *edge, const struct fps_resources *resources)
+{
+    return has_pipe(&edge->job->input) ? NULL : fps_source_open(&edge->job->input, resources, NULL);
+}
+
+void fps_history_find_units(fps_edge *edge)
+{
+    struct fps_resources resources = {.threads = 1};
+    g_autoptr(fps_source) source = open_input(edge, &resources);
+    if (source != NULL)
+        fps_series_find_units(source, &edge->model.format);
+}
+
 bool fps_history_is_replaced(const fps_edge *edge)
 {
     g_autoptr(json_t) summary = load_summary(edge);
     const json_t *trained = json_array_get(json_object_get(summary, "inputs"), 0);
-    if (trained == NULL || has_pipe(&edge->job->input))
+    if (trained == NULL)
         return false;
     struct fps_resources resources = {.threads = fps_core_count()};
-    g_autoptr(fps_source) source = fps_source_open(&edge->job->input, &resources, NULL);
+    g_autoptr(fps_source) source = open_input(edge, &resources);
     uint64_t size_bytes = (uint64_t)json_integer_value(json_object_get(trained, "bytes"));
     struct fps_digest content;
     return source != NULL && fps_source_first_content(source, size_bytes, &content, NULL) &&

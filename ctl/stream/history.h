@@ -8,6 +8,10 @@
  * is gone, or is a pipe. */
 bool fps_history_is_replaced(const fps_edge *edge);
 
+/* Gives the model's columns the units that they have in the input, unless that is gone or is a
+ * pipe. A model does not store them. */
+void fps_history_find_units(fps_edge *edge);
+
 /* How many records the batch model was trained on. */
 uint64_t fps_history_records(const fps_edge *edge);
 

@@ -8,6 +8,7 @@ static void apply_binding(struct fps_stream_parser *parser, const fps_head *head
 {
     parser->layout.min_fields = parser->layout.max_fields = parser->binding.width;
     fps_series_request_values(parser->format, &parser->binding, head, parser->requests);
+    parser->has_readings = false;
 }
 
 void fps_stream_parser_start(struct fps_stream_parser *parser)
@@ -56,7 +57,7 @@ static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
     return FPS_LINE_EMPTY;
 }
 
-/* The units are those of the first record that is good. */
+/* The units are those of the history, or else of the first record that is good. */
 static void find_units(struct fps_stream_parser *parser, const struct fps_record *record)
 {
     for (size_t i = 0; i < parser->format->values.count; i++) {
@@ -65,7 +66,19 @@ static void find_units(struct fps_stream_parser *parser, const struct fps_record
         if (fps_amount_parse(fps_record_field(record, request->position), &amount))
             g_strlcpy(request->notation.unit, amount.has_unknown_unit ? "" : amount.unit,
                       FPS_UNIT_BYTES);
+        fps_series_keep_unit(&parser->format->values.at[i], request);
     }
+}
+
+static void settle_century(const struct fps_stream_parser *parser, const struct fps_record *record,
+                           double *time)
+{
+    const fps_series_format *format = parser->format;
+    unsigned traits = 0;
+    if (format->time_kind == FPS_TIME_DATE)
+        fps_series_time_of(format, &parser->binding, record, format->date_order, &traits);
+    if (traits & FPS_DATE_HAS_SHORT_YEAR)
+        *time = fps_add_centuries(*time, fps_centuries_to_follow(*time, parser->last_time));
 }
 
 static bool take_record(struct fps_stream_parser *parser, const struct fps_record *record,
@@ -85,8 +98,11 @@ static bool take_record(struct fps_stream_parser *parser, const struct fps_recor
         return false;
     }
     parser->has_readings = true;
-    return fps_series_take_row(parser->format, &parser->binding, &parser->layout, &batch, 0,
-                               reading, error);
+    if (!fps_series_take_row(parser->format, &parser->binding, &parser->layout, &batch, 0, reading,
+                             error))
+        return false;
+    settle_century(parser, record, reading);
+    return true;
 }
 
 /* A line of JSON has its own names. */

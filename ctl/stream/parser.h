@@ -13,6 +13,7 @@ struct fps_stream_parser {
     struct fps_series_binding binding;
     struct fps_column_request requests[FPS_MAX_SERIES_COLUMNS];
     bool has_readings;
+    double last_time; /* of the series so far; the caller keeps it current */
 };
 
 void fps_stream_parser_start(struct fps_stream_parser *parser);

@@ -111,6 +111,8 @@ static bool handle_line(struct stream *stream, GString *line, GError **error)
 {
     double reading[1 + FPS_MAX_SERIES_COLUMNS];
     g_autoptr(GError) parse_error = NULL;
+    struct fps_samples rows = stream->edge->model.recent.rows;
+    stream->parser.last_time = fps_samples_at(rows, rows.count - 1)->time;
     enum fps_line_kind kind = fps_stream_parser_parse(&stream->parser, line, reading, &parse_error);
     if (kind == FPS_LINE_FATAL)
         return fps_fail(error, FPS_INVALID, "%s:%" G_GUINT64_FORMAT ": %s",

@@ -20,15 +20,20 @@ enum fps_date_trait {
     FPS_DATE_HAS_CLOCK = 1,
     FPS_DATE_HAS_T = 2, /* before the time of day */
     FPS_DATE_HAS_ZONE = 4,
+    FPS_DATE_PRINTED_TRAITS = 7,  /* those above, which fps_date_format follows */
+    FPS_DATE_HAS_SHORT_YEAR = 8,  /* so its century is the guess of fps_full_year */
+    FPS_DATE_IS_NAMED_MONTH = 16, /* with no day, as in Jan 2026 */
 };
 
 /* Seconds since 1970, in UTC unless it names a zone; NaN if it is no date. It takes
  *
  *     2026-01-31   2026/1/31   20260131   2026-01   31.01.2026   31/01/26   01/31/2026
  *     31 Jan 2026   31-Jan-26   January 31, 2026   Sat, 31 Jan 2026
+ *     Jan 2026   2026 Jan   Jan-26   [31/Jan/2026:18:30:05]   Sat Jan 31 18:30:05 2026
  *
- * each perhaps with a time, as in 18:30, T18:30:05.25 or 6:30 PM, and then Z, UTC or +01:00. With
- * dots, the month is never first. It adds to `traits`, unless that is NULL. */
+ * and the Chinese, Japanese and Korean forms. A day may have a time, as in 18:30, T18:30:05.25,
+ * 18.30.05 or 6:30 PM, and then Z, UTC or +01:00. With dots, the month is never first. It adds to
+ * `traits`, unless that is NULL. */
 double fps_date_parse(struct fps_field field, enum fps_date_order order, unsigned *traits);
 
 /* Whether the field is a date in any order. */
@@ -41,9 +46,10 @@ struct fps_date_evidence {
     /* Of dates such as 21-01-31, which may have the year at either end: */
     uint32_t firsts, lasts; /* bit n: the first or last number has been n */
     bool has_dashes;
+    uint32_t month_years; /* bit n: a date has been Jan-n or the like; bit 0: n was no day */
 };
 
-/* False, and no change, if the field is no date in any order. */
+/* False if the field is no date in any order, or is the likes of Jan-26 in a column of days. */
 bool fps_date_evidence_add(struct fps_date_evidence *evidence, struct fps_field field);
 
 /* The order to give to fps_date_parse; FPS_DATES_AUTO if none of the dates depends on it. Fails if

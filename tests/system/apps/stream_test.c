@@ -248,6 +248,18 @@ START_TEST(a_stream_trains_anew_only_if_its_history_was_replaced)
 }
 END_TEST
 
+START_TEST(a_stream_keeps_the_century_and_the_units_of_its_history)
+{
+    g_autoptr(GString) text = g_string_new("year,v\n");
+    for (int year = 45; year < 67; year++)
+        g_string_append_printf(text, "FY%d,%d kW\n", year, year);
+    test_write("history.csv", text->str);
+    struct command *stream = stream_one("FY67,67000 W\nFY67,67 kW\n", 0);
+    assert_contains(stream->err, "\"67000 W\" is not in the unit \"kW\"");
+    assert_member(system_json(stream->out), "time", "1968");
+}
+END_TEST
+
 START_TEST(a_stream_and_a_backtest_of_format_1_still_open)
 {
     folder_copy(test_source_path("tests/fixtures/forecast-1"), "old");
@@ -282,6 +294,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_interrupt_cancels_the_training_of_the_batch_model);
     tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
     tcase_add_test(tcase, a_stream_trains_anew_only_if_its_history_was_replaced);
+    tcase_add_test(tcase, a_stream_keeps_the_century_and_the_units_of_its_history);
     tcase_add_test(tcase, a_stream_and_a_backtest_of_format_1_still_open);
     return suite;
 }

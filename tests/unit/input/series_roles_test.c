@@ -99,6 +99,7 @@ static const struct {
     {"when", "%Y-%K", 12 * MONTH, "2023-24"},
     {"when", "%y/%m/%d", DAY, "1973-09-08"},
     {"when", "%y%m%d", DAY, "1973-09-08"},
+    {"when", "%Y年%m月%d日", DAY, "1973-09-08"},
     {"date", "%Y%m%d%H", HOUR, "1973-01-11 10:00:00"},
     {"Year,Month", "%Y,%B", MONTH, "1993-11"},
     {"Year,Period", "%Y,M%m", MONTH, "1993-11"},
@@ -142,7 +143,68 @@ START_TEST(dates_with_short_years_are_read_in_the_order_that_runs_evenly)
 }
 END_TEST
 
-static const char *const unknown_times[] = {"%b %d", "%d/%m", "%Y年%m月%d日", "%-jth day of %Y"};
+static const struct {
+    const char *format;
+    int year;
+    double step;
+    const char *first;
+} short_years[] = {
+    {"%b-%y", 1958, MONTH, "1978-11"},
+    {"%b-%y", 1948, MONTH, "1968-11"}, /* the test reaches 1969 */
+    {"%b-%y", 1931, MONTH, "1951-11"},
+    {"%m/%d/%y", 1958, MONTH, "1978-11-01"},
+    {"%d-%b-%y", 1967, 7 * DAY, "1971-10-17"},
+    {"%y%m%d", 1998, 7 * DAY, "2002-10-17"},
+    {"Q%q %y", 1926, 3 * MONTH, "1988Q3"},
+    {"%b-%y", 1890, 6 * MONTH, "2015-01"}, /* longer than a century */
+};
+
+START_TEST(years_of_two_digits_get_the_century_that_keeps_them_in_order)
+{
+    const char *records[RECORDS];
+    double start = fps_date_of(short_years[_i].year, 1, 1);
+    for (size_t i = 0; i < RECORDS; i++) {
+        double time = fps_date_advance(start, short_years[_i].step, (double)i);
+        records[i] = test_format("%s,%zu.5", format_time(time, short_years[_i].format), i);
+    }
+    for (int is_newest_first = 0; is_newest_first < 2; is_newest_first++)
+        ck_assert_str_eq(backtest("d,v", records, is_newest_first, ""),
+                         test_format("v at %s is off by 3", short_years[_i].first));
+}
+END_TEST
+
+START_TEST(unix_times_in_the_last_column_are_the_time)
+{
+    const char *records[RECORDS], *expected = "v at 1500900000000 is off by 3";
+    for (size_t i = 0; i < RECORDS; i++)
+        records[i] = test_format("%zu,%zu.5,%zu000", i + 1, i, 1500000000 + 3600 * i);
+    ck_assert_str_eq(backtest("id,v,logged_at", records, true, ""), expected);
+    assert_contains(backtest("id,v,logged_at", records, true, ", 'columns': {'time': 'id'}"),
+                    "v at 251 is off by 3");
+    assert_contains(backtest("id,v,x", records, true, ", 'columns': {'ignore': ['id']}"),
+                    "x counts down");
+    assert_contains(backtest("id,v,x", records, false, ""), "could be v or x");
+    ck_assert_str_eq(backtest("id,v,x", records, true, ", 'columns': {'time': 'x'}"), expected);
+}
+END_TEST
+
+static const char *const units[][3] = {
+    {" kW", " W", "test.csv:2: \"250 W\" is not in the unit \"kW\""},
+    {"%", "", "is not in the unit \"%\""},
+    {" kW", " kW", "is off by 3"},
+    {" kW", "", "is off by 3"},
+};
+
+START_TEST(a_test_must_be_in_the_units_of_the_history)
+{
+    const char *records[RECORDS];
+    for (size_t i = 0; i < RECORDS; i++)
+        records[i] = test_format("%zu,%zu%s", i, i, units[_i][i >= HISTORY]);
+    assert_contains(backtest("time,v", records, false, ""), units[_i][2]);
+}
+END_TEST
+
+static const char *const unknown_times[] = {"%b %d", "%d/%m", "%d.%m.%Y г.", "%-jth day of %Y"};
 
 START_TEST(times_in_no_known_form_are_refused_until_they_are_ignored)
 {
@@ -213,7 +275,7 @@ START_TEST(closed_days_and_hours_are_no_gaps)
 END_TEST
 
 /* Each letter is a column: v rises by 1, r is noise, f a flag, c a counter, k a constant, i an id,
- * w a word, d a number with stray marks, and l is 0 until after the sample. */
+ * w a word, d a number with stray marks, u a Unix time, and l is 0 until after the sample. */
 static const char **lettered_records(const char *letters)
 {
     static const char *records[RECORDS];
@@ -222,9 +284,17 @@ static const char **lettered_records(const char *letters)
             g_string_new(format_time(fps_date_of(2024, 1, 1) + DAY * (double)i, "%F"));
         for (const char *letter = letters; *letter != '\0'; letter++) {
             size_t noise = fps_mix64(i + 1000 * (size_t)(letter - letters)) % 997;
-            const char *kinds = "vrfckiwdl";
-            const size_t values[] = {i + 50,    noise, noise % 2,        i + 1, 7, 9000 + 3 * i,
-                                     noise % 3, noise, MAX(i, 210) - 210};
+            const char *kinds = "vrfckiwdlu";
+            const size_t values[] = {i + 50,
+                                     noise,
+                                     noise % 2,
+                                     i + 1,
+                                     7,
+                                     9000 + 3 * i,
+                                     noise % 3,
+                                     noise,
+                                     MAX(i, 210) - 210,
+                                     1700000000 + 9000 * i + noise};
             g_string_append_printf(line,
                                    *letter == 'w'   ? ",w%zu"
                                    : *letter == 'd' ? ",%zu?!"
@@ -251,6 +321,18 @@ static const char *const labels[][3] = {
     {"temp,sales", "rc", "sales at"},
     {"temp,cost", "rd", "is not a number (column 3, cost)"},
     {"sales,temp", "vr", "could be sales or temp; set input.columns.label"},
+    {"level,level_sd,nobs", "vrr", "level at"},
+    {"level,updatedAt", "vu", "level at"},
+    {"price,Market Cap,volume", "vrr", "price at"},
+    {"price,volume,sales", "rrv", "sales at"},
+    {"rain,traffic_volume", "rv", "traffic_volume at"},
+    {"price_usd,volume_usd", "vr", "could be price_usd or volume_usd; set input.columns.label"},
+    {"flux,flux_err", "vr", "could be flux or flux_err"},
+    {"mean,min,max", "vrr", "could be mean or max"},
+    {"Q1,Q2,Q3,Q4,Annual", "rrrrr", "its columns are periods, such as Q4"},
+    {"Mon,Tue,Wed", "rrr", "set input.columns.label"},
+    {"00:00,08:00,16:00", "rrr", "its columns are periods"},
+    {"t1,t2,t3", "rrv", "t3 at"},
     {"A.Close,B.Close", "vr", "could be A.Close or B.Close"},
 };
 
@@ -340,6 +422,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, time_runs_forwards_whichever_way_the_file_does, 0,
                         G_N_ELEMENTS(times));
     tcase_add_loop_test(tcase, dates_with_short_years_are_read_in_the_order_that_runs_evenly, 0, 2);
+    tcase_add_loop_test(tcase, years_of_two_digits_get_the_century_that_keeps_them_in_order, 0,
+                        G_N_ELEMENTS(short_years));
+    tcase_add_test(tcase, unix_times_in_the_last_column_are_the_time);
+    tcase_add_loop_test(tcase, a_test_must_be_in_the_units_of_the_history, 0, G_N_ELEMENTS(units));
     tcase_add_loop_test(tcase, times_in_no_known_form_are_refused_until_they_are_ignored, 0,
                         G_N_ELEMENTS(unknown_times));
     tcase_add_test(tcase,

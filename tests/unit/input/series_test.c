@@ -17,6 +17,28 @@ static const char *const dates[][2] = {
     {"January 31, 2026, 12:05 AM", "2026-01-31T00:05:00"},
     {"Sat, 31 Jan 2026 6:30 pm GMT", "2026-01-31T18:30:00"},
     {"2024-02-29T23:30:00-01:30", "2024-03-01T01:00:00"},
+    {"Mar-21", "2021-03-01T00:00:00"},
+    {"March 1987", "1987-03-01T00:00:00"},
+    {"1987 MAR", "1987-03-01T00:00:00"},
+    {"2019年3月7日 18:30", "2019-03-07T18:30:00"},
+    {"2019年3月", "2019-03-01T00:00:00"},
+    {"2019년 3월 7일", "2019-03-07T00:00:00"},
+    {"[10/Oct/2000:13:55:36 -0700]", "2000-10-10T20:55:36"},
+    {"07MAR2019:18:30:05", "2019-03-07T18:30:05"},
+    {"Wed Oct 10 20:19:24 +0100 2018", "2018-10-10T19:19:24"},
+    {"Thu Mar  7 8:30:05 2019", "2019-03-07T08:30:05"},
+    {"07-MAR-19 06.30.05.250000000 PM +01:00", "2019-03-07T17:30:05.25"},
+    {"Mar 7 10:12:05", NULL},
+    {"May 12", NULL},
+    {"SEPT14", NULL},
+    {"DEC-1", NULL},
+    {"12-Mar", NULL},
+    {"March", NULL},
+    {"Mars-20", NULL},
+    {"2019年", NULL},
+    {"2019-03-07:12", NULL},
+    {"2019-03-07 18.30", NULL},
+    {"[2019-03-07", NULL},
     {"2026-02-29", NULL},
     {"2026-01-31 18:61", NULL},
     {"2026-01-31 13:00 PM", NULL},
@@ -46,6 +68,7 @@ END_TEST
 
 static const char *const columns[][2] = {
     {"2026-01-02|3 Feb 2026", "auto"},
+    {"Nov-99|Jan-30|Feb-01", "auto"},
     {"01/02/2026|13/02/2026", "day-first"},
     {"01/02/26|02/13/26", "month-first"},
     {"31/01/26|13/02/25", "day-first"},
@@ -67,6 +90,15 @@ START_TEST(a_column_of_dates_shows_its_order)
     enum fps_date_order order = FPS_DATES_AUTO;
     bool ok = fps_date_evidence_order(&evidence, &order, &error);
     assert_contains(ok ? FPS_DATE_ORDER_WORDS[order] : error->message, columns[_i][1]);
+}
+END_TEST
+
+START_TEST(days_without_a_year_are_not_taken_for_months)
+{
+    struct fps_date_evidence evidence = {0};
+    ck_assert(fps_date_evidence_add(&evidence, fps_text_field("Mar-21")));
+    ck_assert(!fps_date_evidence_add(&evidence, fps_text_field("Mar-31")));
+    ck_assert(!fps_date_evidence_add(&evidence, fps_text_field("Apr-01")));
 }
 END_TEST
 
@@ -133,6 +165,12 @@ static const struct {
      "2026-01-13,7\n",
      "", "",
      "2026-01-12=2 2026-01-12=4 2026-01-12=6 2026-01-13=1 2026-01-13=3 2026-01-13=5 2026-01-13=7"},
+    /* Years of two digits, in no order. */
+    {"d,y\nFY75,3\nFY45,1\nFY90,4\nFY60,2\nFY05,5\n", "", "", "1945=1 1960=2 1975=3 1990=4 2005=5"},
+    /* A column named Label that only spells out the period. */
+    {"Year,Period,Label,Value\n2020,Q01,2020 Qtr1,5\n2020,Q02,2020 Qtr2,7\n2020,Q03,2020 Qtr3,6\n",
+     "", "", "2020Q1=5,2020 2020Q2=7,2020 2020Q3=6,2020"},
+    {"Label,v\n2020 Nov,5\n2020 Dec,7\n2021 Jan,6\n", "", "", "2020-11=5 2020-12=7 2021-01=6"},
     /* A gap, empty cells and a repeat. */
     {"time,x,y\n1,4,5\n2,NA,7\n4,3,\n5,8,6\n5,0,0\n6,1,2\n", "", "",
      "1=5,4 2=7,4 *3=7,4 *4=7,3 5=6,8 6=2,1"},
@@ -209,6 +247,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_date_is_read_in_its_common_spellings, 0, G_N_ELEMENTS(dates));
     tcase_add_test(tcase, every_day_of_four_centuries_is_read_as_it_is_printed);
     tcase_add_loop_test(tcase, a_column_of_dates_shows_its_order, 0, G_N_ELEMENTS(columns));
+    tcase_add_test(tcase, days_without_a_year_are_not_taken_for_months);
     tcase_add_test(tcase, a_step_of_a_month_goes_by_the_calendar);
     tcase_add_loop_test(tcase, a_file_gives_these_rows, 0, G_N_ELEMENTS(files));
     tcase_add_loop_test(tcase, a_bad_file_is_refused_with_the_cause, 0, G_N_ELEMENTS(bad_files));

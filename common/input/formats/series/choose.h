@@ -39,6 +39,17 @@ bool fps_series_is_time(const fps_series_format *format, size_t column);
 bool fps_series_bind_column(const struct fps_series_column *column, char *const *names,
                             size_t *index, GError **error);
 
+/* choose_label.c */
+
+/* Whether a column has a name such as target, and does not just label the periods. */
+bool fps_series_is_named_label(const struct fps_series_sample *sample, size_t column);
+
+/* Sets `label` to a column that is neither ignored nor the format's time, or fails if there is no
+ * clear choice. `may_be_label` gets a flag for each column, as in fps_series_doubts. */
+bool fps_series_choose_label(const struct fps_series_sample *sample, const bool *is_ignored,
+                             const fps_series_format *format, size_t *label, bool *may_be_label,
+                             GError **error);
+
 /* choose_time.c */
 
 /* Sets the format's time, if there is one. `asked` may be FPS_NO_COLUMN, and `is_taken` has a flag
@@ -56,11 +67,6 @@ void fps_series_choose_parts(const struct fps_series_sample *sample, const bool 
 /* Whether many records have the same time as another, by the format's columns so far. */
 bool fps_series_times_repeat(const struct fps_series_sample *sample,
                              const fps_series_format *format);
-
-/* The time of a record whose dates are in `order`, or NaN. Adds to `traits` unless that is NULL. */
-double fps_series_time_of(const fps_series_format *format, const struct fps_series_binding *binding,
-                          const struct fps_record *record, enum fps_date_order order,
-                          unsigned *traits);
 
 /* Fails, quoting the cell, if one of the record's parts of a time is none. */
 bool fps_series_check_parts(const fps_series_format *format,
@@ -84,7 +90,8 @@ static inline const char *fps_series_name_at(const struct fps_series_sample *sam
 static inline struct fps_series_column fps_series_column_at(const struct fps_series_sample *sample,
                                                             size_t column)
 {
-    return (struct fps_series_column){g_strdup(fps_series_name_at(sample, column)), column};
+    return (struct fps_series_column){g_strdup(fps_series_name_at(sample, column)),
+                                      .place = column};
 }
 
 /* For messages, as fps_series_column_name. */
@@ -103,6 +110,9 @@ void fps_run_add(struct fps_run *run, double value);
 /* Whether three in four of its steps go one way, not counting steps of 0. */
 bool fps_run_is_directed(const struct fps_run *run);
 
+/* Whether its numbers could be times from 1989 to 2065, in seconds down to nanoseconds. */
+bool fps_run_has_size_of_unix_time(const struct fps_run *run);
+
 /* The cells of one column of the sample. Empty cells and the likes of NA are not counted. */
 struct fps_series_profile {
     size_t filled, numbers, integers;
@@ -120,6 +130,9 @@ static inline bool fps_series_profile_is_numeric(const struct fps_series_profile
 {
     return 2 * (profile->numbers + profile->amounts) > profile->filled;
 }
+
+/* Whether a column has Unix times under a name such as created_at. */
+bool fps_series_is_timestamps(const char *name, const struct fps_series_profile *profile);
 
 /* The cells of a column that are in `notation`. A date is read in any order that it can be. */
 struct fps_run fps_series_run_of(const struct fps_series_sample *sample, size_t column,

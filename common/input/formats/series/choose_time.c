@@ -57,7 +57,8 @@ static bool are_days_without_year(const struct fps_series_sample *sample, size_t
         if (digits >= 4)
             return false;
         double before = run.last;
-        fps_run_add(&run, fps_period_parse(field, FPS_AS_MONTH, FPS_DATES_AUTO, NULL));
+        double time = fps_period_parse(field, FPS_AS_MONTH, FPS_DATES_AUTO, NULL);
+        fps_run_add(&run, run.count > 0 ? fps_nearest_century(time, before) : time);
         yearly += run.count > 1 && fabs(run.last - before) > 11.5 * FPS_MONTH_SECONDS;
     }
     return 2 * yearly > run.rises + run.falls && MIN(run.rises, run.falls) > 0;
@@ -108,13 +109,13 @@ static enum fps_notation notation_of_digits(const struct fps_series_sample *samp
     size_t least_even = numbers.even_steps;
     for (size_t i = 0; i < G_N_ELEMENTS(notations); i++) {
         struct fps_run run = fps_series_run_of(sample, column, notations[i]);
-        if (run.count < filled || run.falls != numbers.falls ||
+        if (run.count < filled || MIN(run.rises, run.falls) > MIN(numbers.rises, numbers.falls) ||
             (is_week && notations[i] == FPS_AS_MONTH))
             continue;
         if (notations[i] == FPS_AS_DATE && is_named)
             return FPS_AS_DATE;
         if (runs_evenly(&run) && run.even_steps >= least_even &&
-            run.min > fps_date_of(1800, 1, 1) && run.max < fps_date_of(2100, 1, 1)) {
+            run.min > fps_date_of(1800, 1, 1) && run.first < fps_date_of(2100, 1, 1)) {
             best = notations[i];
             least_even = run.even_steps + 1;
         }
@@ -122,11 +123,10 @@ static enum fps_notation notation_of_digits(const struct fps_series_sample *samp
     return best;
 }
 
-/* Seconds or milliseconds since 1970, or years. */
+/* Unix times, or years. */
 static bool has_size_of_time(const struct fps_run *run)
 {
-    return (run->min > 6e8 && run->max < 3e9) || (run->min > 6e11 && run->max < 3e12) ||
-           (run->min >= 1500 && run->max <= 2200);
+    return fps_run_has_size_of_unix_time(run) || (run->min >= 1500 && run->max <= 2200);
 }
 
 static struct candidate judge_numbers(const struct fps_series_sample *sample, size_t column,
@@ -137,6 +137,7 @@ static struct candidate judge_numbers(const struct fps_series_sample *sample, si
     bool is_sure = is_asked || is_named_time(name);
     bool is_named = is_sure || suggests_time(name) ||
                     (is_first && fps_name_has(name, FPS_WORDS("time", "date", "timestamp")));
+    is_named |= fps_series_is_timestamps(name, profile);
     if (!is_named && !is_first)
         return (struct candidate){NO_TIME, FPS_AS_NUMBER};
     enum fps_notation notation = notation_of_digits(sample, column, profile->filled, is_named);
@@ -149,6 +150,8 @@ static struct candidate judge_numbers(const struct fps_series_sample *sample, si
         return (struct candidate){YEARS, FPS_AS_YEAR};
     if (is_sure)
         return (struct candidate){NAMED_NUMBERS, FPS_AS_NUMBER};
+    if (fps_series_is_timestamps(name, profile))
+        return (struct candidate){YEARS, FPS_AS_NUMBER};
     if (has_size && (is_named ? fps_run_is_directed(&profile->run) : runs_evenly(&profile->run)))
         return (struct candidate){YEARS, fps_series_run_of(sample, column, FPS_AS_YEAR).count ==
                                                  profile->filled
@@ -199,8 +202,9 @@ static bool check_none_is_ignored(const struct fps_series_sample *sample, const 
         if ((is_words && is_named) || 2 * profile.periods > profile.filled ||
             (column == 0 && is_named && 2 * profile.amounts > profile.filled))
             return refuse_unknown_times(sample, column, error);
-        if (column == 0 && sample->width > 1 && profile.counts && profile.run.falls > 2 &&
-            profile.integers == profile.filled)
+        bool only_falls = profile.run.falls > 2 && profile.run.rises == 0;
+        if (sample->width > 1 && only_falls && profile.integers == profile.filled &&
+            ((column == 0 && profile.counts) || fps_run_has_size_of_unix_time(&profile.run)))
             return fps_fail(error, FPS_INVALID,
                             "%s counts down; if the records are newest first, make it "
                             "input.columns.time, and otherwise add it to input.columns.ignore",

@@ -83,6 +83,13 @@ static bool parse_time(const fps_series_format *format, const struct fps_series_
     return fps_cell_fail(cell, cause, error);
 }
 
+void fps_series_keep_unit(const struct fps_series_column *column,
+                          struct fps_column_request *request)
+{
+    if (*column->unit != '\0' && (*request->notation.unit != '\0' || *column->unit == '%'))
+        memcpy(request->notation.unit, column->unit, FPS_UNIT_BYTES);
+}
+
 void fps_series_request_values(const fps_series_format *format,
                                const struct fps_series_binding *binding, const fps_head *head,
                                struct fps_column_request *requests)
@@ -95,6 +102,7 @@ void fps_series_request_values(const fps_series_format *format,
                                                                : "feature",
                                                   .type = FPS_COLUMN_NUMBER};
         requests[i].notation = fps_head_notation(head, binding->values[i]);
+        fps_series_keep_unit(&format->values.at[i], &requests[i]);
         if (format->decimal_comma && requests[i].notation.decimal == FPS_DECIMAL_UNKNOWN)
             requests[i].notation.decimal = FPS_DECIMAL_COMMA;
     }

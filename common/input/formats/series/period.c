@@ -185,6 +185,16 @@ static double parse_clock(struct fps_field field, const struct tokens *tokens)
     return is_clock ? fps_date_parse(fps_text_field(text), FPS_DATES_AUTO, NULL) : NAN;
 }
 
+static bool has_short_year(const struct tokens *tokens, enum fps_notation notation)
+{
+    if (notation == FPS_AS_DIGITS)
+        return tokens->at->size == 6;
+    for (size_t i = 0; tokens->shape[i] != '\0'; i++)
+        if (tokens->shape[i] == 'N' && tokens->at[i].size >= 4)
+            return false;
+    return notation < FPS_AS_DIGITS;
+}
+
 double fps_period_parse(struct fps_field field, enum fps_notation notation,
                         enum fps_date_order order, unsigned *traits)
 {
@@ -198,6 +208,8 @@ double fps_period_parse(struct fps_field field, enum fps_notation notation,
         return NAN;
     struct tokens tokens = split(field);
     const struct fps_field *at = tokens.at;
+    if (traits != NULL && has_short_year(&tokens, notation))
+        *traits |= FPS_DATE_HAS_SHORT_YEAR;
     switch (notation) {
     case FPS_AS_YEAR_SPAN:
         return has_shape(&tokens, "NN") ? fps_date_of(span_end(at[0], at[1]), 1, 1) : NAN;

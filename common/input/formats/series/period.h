@@ -41,6 +41,21 @@ double fps_notation_cycle(enum fps_notation notation);
 /* The first time at or after `last` that is written like `time`; `time` if it has no cycle. */
 double fps_period_next(double time, enum fps_notation notation, double last);
 
+#define FPS_CENTURY_SECONDS (1200 * FPS_MONTH_SECONDS)
+
+static inline double fps_add_centuries(double time, double centuries)
+{
+    return centuries < 0 || centuries > 0 ? fps_date_advance(time, FPS_CENTURY_SECONDS, centuries)
+                                          : time;
+}
+
+/* Moves a time with FPS_DATE_HAS_SHORT_YEAR to within 50 years of `near`. */
+double fps_nearest_century(double time, double near);
+
+/* The centuries to add to such a time for it to continue a series that has reached `last`. It is
+ * then at most 25 years after `last`, or else a late record. */
+double fps_centuries_to_follow(double time, double last);
+
 /* The Monday of a week of ISO 8601. */
 double fps_week_start(int year, int week);
 

@@ -43,6 +43,16 @@ double fps_period_next(double time, enum fps_notation notation, double last)
     return nearest >= last ? nearest : fps_date_advance(time, cycle, cycles + 1);
 }
 
+double fps_nearest_century(double time, double near)
+{
+    return fps_add_centuries(time, round((near - time) / FPS_CENTURY_SECONDS));
+}
+
+double fps_centuries_to_follow(double time, double last)
+{
+    return floor((last - time) / FPS_CENTURY_SECONDS + 0.25);
+}
+
 struct fps_date_text fps_period_format(double time, enum fps_notation notation, unsigned traits)
 {
     struct fps_date_text out =

@@ -23,7 +23,7 @@ char *fps_series_column_name(const struct fps_series_column *column)
 struct fps_excerpt fps_series_title_at(const struct fps_series_sample *sample, size_t column)
 {
     g_autofree char *name = fps_series_column_name(
-        &(struct fps_series_column){(char *)fps_series_name_at(sample, column), column});
+        &(struct fps_series_column){(char *)fps_series_name_at(sample, column), .place = column});
     return fps_text_excerpt(name);
 }
 
@@ -49,6 +49,23 @@ bool fps_run_is_directed(const struct fps_run *run)
     return MAX(run->rises, run->falls) >= 3 * MIN(run->rises, run->falls);
 }
 
+bool fps_run_has_size_of_unix_time(const struct fps_run *run)
+{
+    double unit = pow(1000, floor(log(run->min / 6e8) / log(1000)));
+    return run->min > 6e8 && unit <= 1e9 && run->max < 3e9 * unit;
+}
+
+/* A `time` that goes up and down is a duration. */
+bool fps_series_is_timestamps(const char *name, const struct fps_series_profile *profile)
+{
+    return fps_run_has_size_of_unix_time(&profile->run) &&
+           (fps_name_has(name,
+                         FPS_WORDS("created", "updated", "modified", "timestamp", "ts", "date",
+                                   "datetime", "dt", "epoch", "unix", "unixtime", "utc")) ||
+            (fps_name_has(name, FPS_WORDS("at", "on", "time", "when")) &&
+             fps_run_is_directed(&profile->run)));
+}
+
 /* Also a number with stray marks, whose column is then refused and not passed over. */
 static bool is_amount(struct fps_field field)
 {
@@ -63,6 +80,8 @@ static bool is_amount(struct fps_field field)
 static bool is_time(struct fps_field field)
 {
     return fps_field_is_date(field) ||
+           (memchr(field.text, 'Q', field.size) != NULL &&
+            !isnan(fps_period_parse(field, FPS_AS_QUARTER, FPS_DATES_AUTO, NULL))) ||
            !isnan(fps_period_parse(field, FPS_AS_CLOCK, FPS_DATES_AUTO, NULL)) ||
            !isnan(fps_period_parse(field, FPS_AS_WEEKDAY, FPS_DATES_AUTO, NULL));
 }
@@ -107,12 +126,16 @@ struct fps_run fps_series_run_of(const struct fps_series_sample *sample, size_t 
     struct fps_run run = {0};
     for (size_t r = 0; r < sample->count; r++) {
         double time = NAN;
+        unsigned traits = 0;
         for (unsigned order = FPS_DAY_FIRST;
              isnan(time) && order <= (notation == FPS_AS_DATE ? FPS_YEAR_FIRST : FPS_DAY_FIRST);
              order++)
             time = fps_period_parse(fps_record_field(&sample->records[r], column), notation, order,
-                                    NULL);
-        fps_run_add(&run, time);
+                                    &traits);
+        if (traits & FPS_DATE_HAS_SHORT_YEAR && run.count > 0)
+            time = fps_nearest_century(time, run.last);
+        if (!(traits & FPS_DATE_IS_NAMED_MONTH)) /* which is left to FPS_AS_MONTH */
+            fps_run_add(&run, time);
     }
     return run;
 }

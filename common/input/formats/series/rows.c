@@ -1,7 +1,5 @@
 #include "common/input/formats/series/rows.h"
 
-#include "common/robust/aggregate.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -50,15 +48,17 @@ void fps_series_rows_add(fps_series_rows *rows, const struct fps_series_binding 
     for (size_t k = 0; k < rows->keys.count; k++)
         fps_series_row_keys(rows, row)[k] =
             (uint32_t)fps_field_hash(fps_record_field(record, rows->keys.at[k].index));
-    if (!has_open_order(format)) {
-        if (format->time_kind == FPS_TIME_DATE) /* for its traits */
-            fps_series_time_of(format, binding, record, format->date_order, &rows->date_traits);
-        return;
+    unsigned traits = 0;
+    if (has_open_order(format)) {
+        fps_date_evidence_add(&rows->evidence, fps_record_field(record, binding->time));
+        for (unsigned order = FPS_DAY_FIRST; order < FPS_DATE_ORDERS; order++)
+            row->in_order[order - FPS_DAY_FIRST] =
+                fps_series_time_of(format, binding, record, order, &traits);
+    } else if (format->time_kind == FPS_TIME_DATE) {
+        fps_series_time_of(format, binding, record, format->date_order, &traits);
     }
-    fps_date_evidence_add(&rows->evidence, fps_record_field(record, binding->time));
-    for (unsigned order = FPS_DAY_FIRST; order < FPS_DATE_ORDERS; order++)
-        row->in_order[order - FPS_DAY_FIRST] =
-            fps_series_time_of(format, binding, record, order, &rows->date_traits);
+    row->has_short_year = (traits & FPS_DATE_HAS_SHORT_YEAR) != 0;
+    rows->date_traits |= traits & FPS_DATE_PRINTED_TRAITS;
 }
 
 static int compare(double a, double b)
@@ -94,62 +94,6 @@ static void sort(fps_series_rows *rows, GCompareFunc order)
             return;
         }
     }
-}
-
-/* The order of dates */
-
-/* How far the times travel from record to record, in units of their usual step: 1 for each record
- * if they are even, and far more if they leap at the end of each month or year. */
-static double travel_in(const fps_series_rows *rows, enum fps_date_order order)
-{
-    g_autofree double *steps = g_new(double, rows->all->len);
-    size_t count = 0;
-    double sum = 0;
-    struct fps_run run = {0};
-    for (size_t r = 0; r < rows->all->len; r++) {
-        double time = fps_series_row_at(rows, r)->in_order[order - FPS_DAY_FIRST];
-        if (r > 0 && time != run.last)
-            sum += steps[count++] = fabs(time - run.last);
-        fps_run_add(&run, time);
-    }
-    if (count == 0 || !fps_run_is_directed(&run))
-        return INFINITY;
-    fps_robust_median(steps, count);
-    /* A turn counts for much, since a day read as a year makes only short ones. */
-    return (sum / steps[(count - 1) / 2] + 100.0 * (double)MIN(run.rises, run.falls)) /
-           (double)count;
-}
-
-/* Excludes each order whose times are far less even than those of another. */
-static void exclude_uneven_orders(fps_series_rows *rows)
-{
-    double travels[FPS_DATE_ORDERS], least = INFINITY;
-    for (unsigned order = FPS_DAY_FIRST; order < FPS_DATE_ORDERS; order++) {
-        travels[order] = rows->evidence.excluded >> order & 1 ? INFINITY : travel_in(rows, order);
-        least = fmin(least, travels[order]);
-    }
-    for (unsigned order = FPS_DAY_FIRST; least < 4 && order < FPS_DATE_ORDERS; order++)
-        rows->evidence.excluded |= travels[order] > 2 * least ? 1U << order : 0;
-}
-
-static bool settle_date_order(fps_series_rows *rows, GError **error)
-{
-    enum fps_date_order order = FPS_DATES_AUTO;
-    g_autoptr(GError) cause = NULL;
-    if (rows->evidence.firsts != 0)
-        exclude_uneven_orders(rows);
-    if (!fps_date_evidence_order(&rows->evidence, &order, &cause)) {
-        g_autofree char *name = fps_series_column_name(&rows->format->time);
-        return fps_fail(error, FPS_INVALID,
-                        "%s: %s; set params.dates to day-first, month-first or year-first", name,
-                        cause->message);
-    }
-    rows->format->date_order = order;
-    for (size_t r = 0; r < rows->all->len; r++) {
-        struct fps_series_row *row = fps_series_row_at(rows, r);
-        *row->reading = row->in_order[order != FPS_DATES_AUTO ? order - FPS_DAY_FIRST : 0];
-    }
-    return true;
 }
 
 /* The direction of time */
@@ -282,8 +226,9 @@ static void settle_label(fps_series_rows *rows)
 bool fps_series_rows_settle(fps_series_rows *rows, GError **error)
 {
     sort(rows, by_line);
-    if (has_open_order(rows->format) && !settle_date_order(rows, error))
+    if (has_open_order(rows->format) && !fps_series_settle_date_order(rows, error))
         return false;
+    fps_series_settle_centuries(rows);
     number_from_oldest(rows);
     struct fps_run run = {0};
     for (size_t r = 0; r < rows->all->len; r++)

@@ -12,7 +12,8 @@ enum {
 struct fps_series_row {
     uint64_t line;
     uint32_t file;
-    uint32_t position;                    /* in the input, counted from its oldest end */
+    uint32_t position; /* in the input, counted from its oldest end */
+    bool has_short_year;
     double in_order[FPS_DATE_ORDERS - 1]; /* the time, if its date is day first, and so on */
     double reading[];                     /* as for fps_series_parse_record */
 };
@@ -24,9 +25,10 @@ struct fps_series_key {
     bool has_words, has_periods;
 };
 
-/* The caller sets `format`, and `doubts` if it has just chosen the format. */
+/* The caller sets `format`, and `is_history` and `doubts` if it is choosing the format. */
 typedef struct fps_series_rows {
     fps_series_format *format;
+    bool is_history;
     struct fps_series_doubts doubts;
     FPS_LIST(struct fps_series_key) keys;
     struct fps_date_evidence evidence;
@@ -61,6 +63,16 @@ static inline uint32_t *fps_series_row_keys(const fps_series_rows *rows,
 /* Decides the order of dates and the doubts, and sorts the rows by time. Fails if the dates can be
  * read in two ways, or if the rows are several series. */
 bool fps_series_rows_settle(fps_series_rows *rows, GError **error);
+
+/* date_order.c */
+
+/* Sets the format's order of dates, and each row's time in that order. */
+bool fps_series_settle_date_order(fps_series_rows *rows, GError **error);
+
+/* century.c */
+
+/* Corrects the times whose years have two digits. The rows are in the order of the input. */
+void fps_series_settle_centuries(fps_series_rows *rows);
 
 /* keys.c */
 

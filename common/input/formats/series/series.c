@@ -11,8 +11,8 @@ struct series_reader {
     const struct fps_input *input;
     fps_reader *reader;
     struct fps_series_binding binding;
-    const struct fps_layout *layout;
-    size_t max; /* rows that memory allows */
+    struct fps_layout layout; /* of the current file */
+    size_t max;               /* rows that memory allows */
     GMutex lock;
 };
 
@@ -23,7 +23,7 @@ static bool on_rows(void *state, const fps_column_batch *batch, size_t *row, siz
     double reading[1 + FPS_MAX_SERIES_COLUMNS];
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
     for (; *row < end; ++*row) {
-        if (!fps_series_take_row(ctx->rows->format, &ctx->binding, ctx->layout, batch, *row,
+        if (!fps_series_take_row(ctx->rows->format, &ctx->binding, &ctx->layout, batch, *row,
                                  reading, error))
             return false;
         fps_series_rows_add(ctx->rows, &ctx->binding, fps_reader_file_index(ctx->reader),
@@ -32,6 +32,25 @@ static bool on_rows(void *state, const fps_column_batch *batch, size_t *row, siz
             return fps_fail(error, FPS_FULL, "the series has more records than fit in --memory");
     }
     return true;
+}
+
+static void take_units(const fps_head *head, fps_series_format *format)
+{
+    FPS_EACH (column, format->values) {
+        size_t index = 0;
+        if (fps_series_bind_column(column, head->names, &index, NULL))
+            g_strlcpy(column->unit, fps_head_notation(head, index).unit, FPS_UNIT_BYTES);
+    }
+}
+
+void fps_series_find_units(const fps_source *source, fps_series_format *format)
+{
+    struct fps_plan plan = {0};
+    g_autoptr(fps_reader) reader = fps_reader_new(source, &plan);
+    g_auto(fps_head) head = {.spec = &fps_any_columns};
+    if (fps_reader_open_head(reader, 0, &head, NULL) && head.layout.start != NULL)
+        take_units(&head, format);
+    fps_plan_clear(&plan);
 }
 
 static bool begin_file(struct series_reader *ctx, const fps_head *head, GError **error)
@@ -44,6 +63,7 @@ static bool begin_file(struct series_reader *ctx, const fps_head *head, GError *
             return false;
         format->separator = g_strdup(head->keys != NULL ? "," : head->layout.dialect.separator);
         format->decimal_comma = head->layout.decimal == FPS_DECIMAL_COMMA;
+        take_units(head, format);
     }
     if ((head->names != NULL || ctx->rows->all == NULL) &&
         !fps_series_bind(format, head->names, &ctx->binding, error))
@@ -70,7 +90,7 @@ static bool read_file(struct series_reader *ctx, const fps_source *source, size_
     struct fps_column_request requests[FPS_MAX_SERIES_COLUMNS];
     fps_series_request_values(ctx->rows->format, &ctx->binding, &head, requests);
     head.layout.min_fields = head.layout.max_fields = ctx->binding.width;
-    ctx->layout = &head.layout;
+    ctx->layout = head.layout;
     return fps_reader_read_batches(ctx->reader, &head.layout, requests,
                                    ctx->rows->format->values.count,
                                    &(struct fps_batch_handler){on_rows, .states = states}, error);
@@ -111,9 +131,8 @@ GArray *fps_series_read(const fps_source *source, fps_series_format *format, str
                         GError **error)
 {
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
-    g_auto(fps_series_rows) rows = {.format = format};
+    g_auto(fps_series_rows) rows = {format, .is_history = format->values.count == 0};
     struct series_reader ctx = {&rows, fps_source_input(source), .reader = reader};
-    bool is_first = format->values.count == 0;
     bool ok = fps_input_accept_only(
         ctx.input, FPS_WORDS("time", "label", "features", "ignore", "dates", "decimal"), error);
     for (size_t file = 0; ok && file < fps_source_file_count(source); file++)
@@ -124,7 +143,8 @@ GArray *fps_series_read(const fps_source *source, fps_series_format *format, str
         fps_error_recode(error, FPS_INVALID);
         return NULL;
     }
-    if (is_first) {
+    if (rows.is_history) {
+        format->last_time = *fps_series_row_at(&rows, rows.all->len - 1)->reading;
         format->date_traits |= rows.date_traits;
         add_decisions(&rows, plan);
     }

@@ -31,8 +31,9 @@ enum fps_time_part {
 };
 
 struct fps_series_column {
-    char *name;     /* NULL without a header */
-    uint64_t place; /* the column's index, from 0 */
+    char *name;                /* NULL without a header */
+    uint64_t place;            /* the column's index, from 0 */
+    char unit[FPS_UNIT_BYTES]; /* of its values in the history; not stored with a model */
 };
 
 typedef FPS_LIST(struct fps_series_column) fps_series_column_list;
@@ -50,6 +51,7 @@ typedef struct fps_series_format {
     char *separator;
     bool decimal_comma;
     uint64_t width;
+    double last_time; /* of the history; not stored with a model */
 } fps_series_format;
 
 void fps_series_format_clear(fps_series_format *format);
@@ -77,12 +79,22 @@ void fps_series_request_values(const fps_series_format *format,
                                const struct fps_series_binding *binding, const fps_head *head,
                                struct fps_column_request *requests);
 
+/* Makes a later record bad if its unit is not the history's. A bare number is taken to be in that
+ * unit, unless it is %, which scales the value. */
+void fps_series_keep_unit(const struct fps_series_column *column,
+                          struct fps_column_request *request);
+
 /* Sets `reading` to the time of a row of such a batch, and then its values, with NaN for an empty
  * one. The time is NaN if the series has none, or if it depends on an order of dates that the
  * format leaves open. */
 bool fps_series_take_row(const fps_series_format *format, const struct fps_series_binding *binding,
                          const struct fps_layout *layout, const fps_column_batch *batch, size_t row,
                          double *reading, GError **error);
+
+/* The time of a record whose dates are in `order`, or NaN. Adds to `traits` unless that is NULL. */
+double fps_series_time_of(const fps_series_format *format, const struct fps_series_binding *binding,
+                          const struct fps_record *record, enum fps_date_order order,
+                          unsigned *traits);
 
 /* The notation of the whole time, with its parts. */
 enum fps_notation fps_series_notation(const fps_series_format *format);
@@ -93,3 +105,6 @@ struct fps_date_text fps_series_format_time(const fps_series_format *format, dou
  * `format` is filled in, and its choices are added to the plan's decisions. */
 GArray *fps_series_read(const fps_source *source, fps_series_format *format, struct fps_plan *plan,
                         GError **error);
+
+/* Sets the units of a stored format from the head of its history, as far as that can be read. */
+void fps_series_find_units(const fps_source *source, fps_series_format *format);
