@@ -30,23 +30,27 @@ static bool has_reading(char *const *names)
     return false;
 }
 
-/* A header has the label's name, or nothing but words if the job's input had no header. It may use
- * another separator than that did. A bad record that only happens to hold the name keeps its
- * `error`. */
+/* A header has the name of the label or of the time, or nothing but words if the job's input had no
+ * header. It may use another separator than that did. A bad record that only happens to hold the
+ * name keeps its `error`. */
 static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
                                         const struct fps_text_block *block, GError **error)
 {
     const char *label = parser->format->values.at->name;
     g_auto(fps_known_columns) known = {0};
-    if (label != NULL)
+    const char *time = parser->format->time.name != NULL ? parser->format->time.name : label;
+    if (label != NULL) {
         fps_known_columns_add(&known, label);
+        fps_known_columns_add(&known, time);
+    }
     struct fps_input input = *parser->input;
     input.header = FPS_HEADER_DETECT;
     g_auto(fps_head) head = {"", &input, &fps_any_columns, .known = label != NULL ? &known : NULL};
     struct fps_series_binding binding;
     if (!fps_head_detect(&head, *block, NULL) || head.names == NULL ||
         (label == NULL ? head.width != parser->format->width
-                       : fps_names_find(head.names, label) == FPS_NO_COLUMN) ||
+                       : MIN(fps_names_find(head.names, label), fps_names_find(head.names, time)) ==
+                             FPS_NO_COLUMN) ||
         (!fps_series_bind(parser->format, head.names, &binding, NULL) && has_reading(head.names)))
         return FPS_LINE_BAD;
     g_clear_error(error);

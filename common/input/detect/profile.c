@@ -68,7 +68,7 @@ void fps_column_profile_add(struct fps_column_profile *profile, struct fps_field
         return;
     struct fps_amount amount;
     if (!has_digit(field)) {
-        if (fps_field_among_any_case(field, FPS_WORDS("-", ".", "inf", "-inf")))
+        if (fps_field_among_any_case(field, FPS_WORDS("-", "inf", "-inf")))
             return;
     } else if (fps_amount_parse(field, &amount)) {
         add_amount(profile, field, &amount);

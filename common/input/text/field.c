@@ -131,8 +131,8 @@ bool fps_field_among_any_case(struct fps_field field, const char *const *words)
 
 bool fps_field_is_missing_marker(struct fps_field field)
 {
-    static const char *const markers[] = {"na",   "n/a",  "#n/a", "<na>", "nan",
-                                          "null", "none", "?",    "\\n",  NULL};
+    static const char *const markers[] = {"na",   "n/a", "#n/a", "<na>", "nan", "null",
+                                          "none", "?",   "\\n",  ".",    NULL};
     return field.size <= 4 && !g_ascii_isdigit(field.text[0]) &&
            fps_field_among_any_case(field, markers);
 }

@@ -260,6 +260,16 @@ START_TEST(a_stream_keeps_the_century_and_the_units_of_its_history)
 }
 END_TEST
 
+START_TEST(a_header_that_lacks_the_label_ends_a_stream)
+{
+    g_autoptr(GString) text = g_string_new("year,v\n");
+    for (int year = 1945; year < 1967; year++)
+        g_string_append_printf(text, "%d,%d\n", year, year % 7);
+    test_write("history.csv", text->str);
+    assert_contains(stream_one("year,w\nx,1\n", 2)->err, "no column is named \"v\"");
+}
+END_TEST
+
 START_TEST(a_stream_and_a_backtest_of_format_1_still_open)
 {
     folder_copy(test_source_path("tests/fixtures/forecast-1"), "old");
@@ -295,6 +305,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
     tcase_add_test(tcase, a_stream_trains_anew_only_if_its_history_was_replaced);
     tcase_add_test(tcase, a_stream_keeps_the_century_and_the_units_of_its_history);
+    tcase_add_test(tcase, a_header_that_lacks_the_label_ends_a_stream);
     tcase_add_test(tcase, a_stream_and_a_backtest_of_format_1_still_open);
     return suite;
 }

@@ -103,6 +103,7 @@ READINGS_TEST(amounts_are_read_or_refused_and_never_become_categories, amounts)
 static const struct reading gaps[] = {
     {TABLE, "x,y\nNA,p\nN/A,q\nNaN,p\nnull,q\nNone,p\n?,q\n4,p\n",
      "p x=:1 | q x=:1 | p x=:1 | q x=:1 | p x=:1 | q x=:1 | p x:4"},
+    {CELLS("4", "."), "p x:4 | q x=:1"},
     {CELLS("$4", "n/a"), "p x:4 | q x=:1"},
     {CELLS("EU", "NA"), "p x=EU:1 | q x=NA:1"},
     {TABLE, "x,y\n4,p\n6,q\nunsure,q\n", "p x:4 | q x:6 | q x=:1", "'missing': 'unsure'",
