@@ -81,8 +81,8 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
-    if (!fps_unknown_check_test(test.records != NULL ? &test : &input, every, input.inferred_schema,
-                                count, &builder->plan, error))
+    if (!fps_unknown_check_test(test.records != NULL ? &test : &input, every, &input,
+                                &builder->plan, error))
         return false;
     struct fps_round_robin split = {
         input.inferred_schema,

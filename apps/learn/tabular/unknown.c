@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/unknown.h"
 
+#include "apps/learn/tabular/absent_class.h"
 #include "apps/learn/tabular/categories.h"
 #include "apps/learn/tabular/infer_schema.h"
 #include "apps/lib/test_fit.h"
@@ -11,11 +12,14 @@
 typedef struct tally {
     const fps_tabular_schema *schema;
     struct fps_test_fit labels, *columns;
+    uint64_t *in_test, *in_training; /* records by class; the second may be NULL */
 } tally;
 
 static void clear_tally(tally *t)
 {
     g_free(t->columns);
+    g_free(t->in_test);
+    g_free(t->in_training);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tally, clear_tally)
 
@@ -30,7 +34,8 @@ static tally start_tally(const fps_tabular_schema *schema, uint64_t training_rec
     tally t = {schema,
                {.training_records = training_records,
                 .training_distinct = fps_tabular_class_count(schema)},
-               g_new0(struct fps_test_fit, schema->column_set.columns.count + 1)};
+               g_new0(struct fps_test_fit, schema->column_set.columns.count + 1),
+               .in_test = g_new0(uint64_t, fps_tabular_class_count(schema) + 1)};
     if (t.labels.training_distinct > 0)
         t.labels.training_example = fps_text_excerpt(fps_tabular_class_name(schema, 0));
     FPS_EACH (term, schema->terms) {
@@ -49,6 +54,13 @@ static void add_value(struct fps_test_fit *fit, struct fps_field name, uint64_t 
     if (!is_known && count > 0 && fit->unknown == 0)
         fit->unknown_example = fps_field_excerpt(name);
     fit->unknown += is_known ? 0 : count;
+}
+
+static void add_label(tally *t, struct fps_field name, uint64_t count, double class)
+{
+    add_value(&t->labels, name, count, class != FPS_NO_CLASS);
+    if (class != FPS_NO_CLASS)
+        t->in_test[(size_t) class] += count;
 }
 
 static struct fps_test_fit sum_columns(const tally *t)
@@ -74,7 +86,8 @@ static bool check_tally(const tally *t, GError **error)
 {
     if (!fps_test_fit_check(&t->labels, "labels",
                             "if they are other classes, list those of both in input.classes",
-                            error))
+                            error) ||
+        !fps_absent_class_check(t->schema, t->in_training, t->in_test, &t->labels, error))
         return false;
     for (size_t c = 0; c < t->schema->column_set.columns.count; c++) {
         if (t->columns[c].unknown < t->columns[c].values)
@@ -149,8 +162,8 @@ static bool tally_records(tally *t, const fps_tabular_input *input, uint64_t eve
         return false;
     for (uint32_t label = 0; counts.labels != NULL && label < fps_ids_count(records->labels);
          label++)
-        add_value(&t->labels, fps_ids_field(records->labels, label), counts.labels[label],
-                  input->mapping.classes[label] != FPS_NO_CLASS);
+        add_label(t, fps_ids_field(records->labels, label), counts.labels[label],
+                  input->mapping.classes[label]);
     size_t column = 0;
     struct fps_field name;
     for (uint32_t key = 0; key < fps_ids_count(records->keys); key++)
@@ -160,13 +173,28 @@ static bool tally_records(tally *t, const fps_tabular_input *input, uint64_t eve
     return true;
 }
 
-bool fps_unknown_check_test(const fps_tabular_input *test, uint64_t holdout_every,
-                            const fps_tabular_schema *schema, uint64_t training_records,
-                            struct fps_plan *plan, GError **error)
+/* It takes a pass over the records, so it is done only if the test has unknown labels. */
+static bool tally_training(tally *t, const fps_tabular_input *training, GError **error)
 {
-    g_auto(tally) t = start_tally(schema, training_records);
+    g_auto(fps_value_counts) counts = {0};
+    if (t->labels.unknown == 0)
+        return true;
+    if (!count_records(&counts, training->records, 0, error))
+        return false;
+    t->in_training = g_new0(uint64_t, fps_tabular_class_count(t->schema));
+    for (uint32_t label = 0; label < fps_ids_count(training->records->labels); label++)
+        if (training->mapping.classes[label] != FPS_NO_CLASS)
+            t->in_training[(size_t)training->mapping.classes[label]] += counts.labels[label];
+    return true;
+}
+
+bool fps_unknown_check_test(const fps_tabular_input *test, uint64_t holdout_every,
+                            const fps_tabular_input *training, struct fps_plan *plan,
+                            GError **error)
+{
+    g_auto(tally) t = start_tally(training->inferred_schema, training->records->count);
     if (!tally_records(&t, test, holdout_every, error) ||
-        (holdout_every == 0 && !check_tally(&t, error)))
+        (holdout_every == 0 && (!tally_training(&t, training, error) || !check_tally(&t, error))))
         return false;
     report_tally(&t, plan);
     uint64_t features = count_unmatched_keys(test);
@@ -202,8 +230,8 @@ bool fps_unknown_check_counts(const fps_value_counts *counts, const fps_tabular_
     g_autofree uint32_t *features = fps_tabular_match_features(own, schema);
     g_autofree uint32_t *classes = fps_tabular_match_classes(own, schema);
     for (uint64_t k = 0; k < fps_tabular_class_count(own); k++)
-        add_value(&t.labels, fps_text_field(fps_tabular_class_name(own, k)), counts->labels[k],
-                  classes[k] != FPS_NO_ID);
+        add_label(&t, fps_text_field(fps_tabular_class_name(own, k)), counts->labels[k],
+                  classes[k] != FPS_NO_ID ? classes[k] : FPS_NO_CLASS);
     for (size_t f = 0; f < own->terms.count; f++) {
         struct fps_column_feature term = own->terms.at[f];
         size_t column =

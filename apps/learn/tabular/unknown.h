@@ -12,10 +12,10 @@ void fps_value_counts_clear(fps_value_counts *counts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_value_counts, fps_value_counts_clear)
 
 /* Refuses a test file that hardly matches training, and otherwise adds its unknown values to the
- * plan. With `holdout_every`, `test` is the input. Its held-out records are never refused. */
+ * plan. With `holdout_every`, `test` is `training`. Its held-out records are never refused. */
 bool fps_unknown_check_test(const fps_tabular_input *test, uint64_t holdout_every,
-                            const fps_tabular_schema *schema, uint64_t training_records,
-                            struct fps_plan *plan, GError **error);
+                            const fps_tabular_input *training, struct fps_plan *plan,
+                            GError **error);
 
 /* The test file of a federated job is in units with a schema of its own, `own`. The first function
  * adds a unit to the zeroed `counts`, by feature and class. The second is like the one above. */

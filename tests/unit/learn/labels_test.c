@@ -291,6 +291,47 @@ START_TEST(a_test_file_that_hardly_matches_is_refused_and_otherwise_counted)
 }
 END_TEST
 
+/* Each letter is a label, and is followed by its number of records. */
+static const char *lines_of(const char *counts)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char *end = NULL; *counts != '\0'; counts = end)
+        for (uint64_t left = g_ascii_strtoull(counts + 1, &end, 10); left > 0; left--)
+            g_string_append_printf(text, "M,%c\n", *counts);
+    return test_format("%s", text->str);
+}
+
+static const struct {
+    const char *training, *test;
+    const char *expected; /* a part of the notes, or "!" and of the refusal */
+    bool needs_counts;    /* of training's classes, which sites do not send */
+} shifts[] = {
+    {"a50b50", "b20c20",
+     "!20 of its 40 labels are not in training, such as \"c\", and none is "
+     "training's \"a\""},
+    {"a50b50", "a4c4", "!none is training's \"b\""},
+    {"a190b10", "b95c5", "!none is training's \"a\"", true},
+    {"a9b9c9d9e9f9g9h9i9j9k9l9", "b9c9d9e9f9g9h9i9j9k9l9m9", "!none is training's \"a\""},
+    {"a50b50", "a20b20c20", "20 of 60 labels not in training"},
+    {"a50b50", "a97c3", "3 of 100 labels not in training"},
+    {"a50b50c2", "a20b20d10", "10 of 50 labels not in training", true},
+};
+
+START_TEST(shifted_test_labels_are_refused_and_a_new_class_is_counted)
+{
+    const char *expected = shifts[_i / 2].expected, *lines = lines_of(shifts[_i / 2].training);
+    bool at_sites = _i % 2 == 1 && !shifts[_i / 2].needs_counts;
+    g_autoptr(app_runner) run =
+        job_of("linear", at_sites ? SITES : csv_input(test_format("c,y\n%s", lines), NULL),
+               test_file(test_format("c,y\n%s", lines_of(shifts[_i / 2].test))));
+    g_autoptr(GError) error = NULL;
+    bool ok = at_sites ? federate(run, (const char *[]){lines, NULL, NULL}, &error)
+                       : tabular_prepare(run, &error);
+    ck_assert(ok == (*expected != '!'));
+    assert_contains(ok ? show_notes(run) : error->message, expected + !ok);
+}
+END_TEST
+
 START_TEST(the_advice_for_a_test_file_works)
 {
     g_autoptr(app_runner) run =
@@ -371,6 +412,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_quantity_at_sites_is_refused);
     tcase_add_loop_test(tcase, a_test_file_that_hardly_matches_is_refused_and_otherwise_counted, 0,
                         2 * G_N_ELEMENTS(tests));
+    tcase_add_loop_test(tcase, shifted_test_labels_are_refused_and_a_new_class_is_counted, 0,
+                        2 * G_N_ELEMENTS(shifts));
     tcase_add_test(tcase, the_advice_for_a_test_file_works);
     tcase_add_test(tcase, held_out_records_are_counted_and_never_refused);
     tcase_add_loop_test(tcase, a_sweep_picks_by_the_test_loss, 0, 2);
