@@ -13,8 +13,7 @@ enum {
     RECORDS_OF_A_CLASS = 10, /* whole numbers that average this many records are classes */
     MANY_VALUES = 20,
     /* Fewer labels than these are classes even if each has only one record. */
-    MIN_UNREPEATED = 8,
-    MIN_UNREPEATED_FRACTIONS = 4,
+    MIN_UNREPEATED = 4,
 };
 
 /* Of the distinct labels, apart from `records`. */
@@ -71,7 +70,8 @@ static struct label_stats stats_of_records(const fps_labelled_data *records)
  */
 static bool is_quantity(const struct label_stats *stats)
 {
-    if ((double)stats->numbers < NEARLY_ALL * (double)stats->distinct)
+    if (stats->numbers + 1 < stats->distinct &&
+        (double)stats->numbers < NEARLY_ALL * (double)stats->distinct)
         return false;
     if (stats->fractions > FPS_MAX_FRACTIONAL_CLASSES)
         return true;
@@ -80,7 +80,7 @@ static bool is_quantity(const struct label_stats *stats)
     bool are_consecutive = stats->fractions + stats->amounts == 0 &&
                            stats->highest - stats->lowest < (double)stats->distinct;
     return stats->records < 2 * stats->distinct && !are_consecutive &&
-           stats->distinct >= (stats->fractions > 0 ? MIN_UNREPEATED_FRACTIONS : MIN_UNREPEATED);
+           stats->numbers >= MIN_UNREPEATED;
 }
 
 static bool are_words_that_differ(const struct label_stats *stats)

@@ -174,7 +174,15 @@ static const struct {
     {{30, 10, 0.5, 0.5}, "10"},
     {{120, 60, 100, 7, "0"}, "60"},
     {{120, 60, 100, 7, "type"}, "60"},
-    {{4, 4, 0, 1, "type"}, "4"},
+    {{6, 6, 9500, 1250}, "0"},
+    {{4, 4, 12, 9}, "0"},
+    {{10, 7, 120, 35}, "0"},
+    {{5, 3, 10, 10}, "3"},
+    {{4, 2, 2, 2}, "2"},
+    {{8, 4, 10, 10}, "4"},
+    {{3, 3, 0, 1, "type"}, "3"},
+    {{6, 4, 0, 1, "type"}, "4"},
+    {{5, 5, 0, 1, "ann"}, "!5 different words in 5 records"},
     {{40, 39, 0, 1, "ann"}, "!39 different words in 40 records, such as \"ann0\""},
     {COUNTS, "60", ", 'params': {'classify': true}"},
     {COUNTS, "!set params.loss to \"squared\"", ", 'params': {'loss': 'softmax'}"},
@@ -208,11 +216,13 @@ END_TEST
 
 START_TEST(a_stray_word_does_not_turn_a_quantity_into_classes)
 {
-    const char *text = test_format("x,y\n%s3,sold\n", labelled_lines((struct labels)COUNTS));
+    struct labels labels = _i == 0 ? (struct labels)COUNTS : (struct labels){5, 5, 100, 7};
+    const char *text = test_format("x,y\n%s3,sold\n", labelled_lines(labels));
     g_autoptr(app_runner) run = job_of("linear", csv_input(text, NULL), "");
     g_autoptr(GError) error = NULL;
     ck_assert(!tabular_prepare(run, &error));
-    assert_error(error, FPS_INVALID, "in.csv:122: \"sold\" is not a number");
+    assert_error(error, FPS_INVALID,
+                 test_format("in.csv:%u: \"sold\" is not a number", labels.records + 2));
 }
 END_TEST
 
@@ -406,7 +416,7 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(federations));
     tcase_add_loop_test(tcase, labels_are_classes_a_quantity_or_refused, 0, G_N_ELEMENTS(kinds));
     tcase_add_test(tcase, a_quantity_trains_a_regression_and_says_so);
-    tcase_add_test(tcase, a_stray_word_does_not_turn_a_quantity_into_classes);
+    tcase_add_loop_test(tcase, a_stray_word_does_not_turn_a_quantity_into_classes, 0, 2);
     tcase_add_loop_test(tcase, amounts_do_not_become_classes, 0, 4);
     tcase_add_test(tcase, labels_stay_classes_after_a_classifier_in_init);
     tcase_add_test(tcase, a_quantity_at_sites_is_refused);
