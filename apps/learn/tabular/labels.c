@@ -100,17 +100,24 @@ static bool fail_quantity(const struct label_stats *stats, enum fps_class_rule r
                                                  : "set params.loss to \"squared\"");
 }
 
-static bool fail_words(const struct label_stats *stats, const fps_labelled_data *records,
-                       GError **error)
+static const char *how_to_find_labels(const char *format)
 {
-    bool has_columns = records->column_set.columns.count > 0 || records->is_text;
+    if (fps_format_is_table(format))
+        return "name the right column in input.columns.label";
+    return strcmp(format, "labelled-text") == 0
+               ? "if the label is last on each line, set input.format to \"csv\" and "
+                 "input.columns.text to the column of text"
+               : "check that each line starts with its label";
+}
+
+static bool fail_words(const struct label_stats *stats, const char *format, GError **error)
+{
     return fps_fail(error, FPS_INVALID,
                     "the labels are %" PRIu64 " different words in %" PRIu64
                     " records, such as \"%s\", so no class can be learned; %s, or if they are "
                     "classes, list them in input.classes",
                     stats->distinct, stats->records, stats->example.text,
-                    has_columns ? "name the right column in input.columns.label"
-                                : "check that each line starts with its label");
+                    how_to_find_labels(format));
 }
 
 static bool read_as_numbers(fps_tabular_input *input, struct fps_labelled_request *request,
@@ -135,7 +142,7 @@ static bool check_labels(fps_tabular_input *input, struct fps_labelled_request *
 {
     struct label_stats stats = stats_of_records(input->records);
     if (!is_quantity(&stats))
-        return !are_words_that_differ(&stats) || fail_words(&stats, input->records, error);
+        return !are_words_that_differ(&stats) || fail_words(&stats, request->format, error);
     return rule == FPS_CLASSES_BY_DEFAULT ? read_as_numbers(input, request, &stats, plan, error)
                                           : fail_quantity(&stats, rule, error);
 }

@@ -60,6 +60,33 @@ START_TEST(blank_lines_are_counted_and_leave_the_line_numbers)
 }
 END_TEST
 
+#define TEXT_FIRST                                                                                 \
+    "tea and cake\tfood\nbat and ball\tsport\nmore hot tea\tfood\nkick the ball\tsport\n"          \
+    "cake for two\tfood\nswing the bat\tsport\n"
+
+START_TEST(a_header_may_put_the_text_first)
+{
+    const char *header = (const char *[]){"review\tsentiment\n", "text\tkind\n"}[_i];
+    train(PIPELINE(""), test_format("%s" TEXT_FIRST, header), "");
+    test_write("new.txt", test_format("%sball\tfood\ntea\tsport\n", header));
+    ck_assert_str_eq(command_run(0, "flexpsctl predict job-out new.txt")->out,
+                     "1\tsport\n2\tfood\n");
+    test_write("in.txt", test_format("%s" TEXT_FIRST "tea\tcake\tfood\n", header));
+    assert_refused(2, "has a tab", "flexpsctl check job.json");
+}
+END_TEST
+
+START_TEST(the_advice_for_text_before_its_label_works)
+{
+    train(PIPELINE(""), TEXT_FIRST, "--set input.format=csv --set input.columns.text=1");
+    test_write("new.txt", "kick a ball\tfood\nsome hot tea\tfood\n");
+    ck_assert_str_eq(command_run(0, "flexpsctl predict job-out new.txt")->out,
+                     "1\tsport\n2\tfood\n");
+    assert_refused(2, "set input.format to \"csv\" and input.columns.text",
+                   "flexpsctl check job.json");
+}
+END_TEST
+
 /* Each was printed by the release that wrote the folder. */
 static const struct {
     const char *folder, *options, *predictions;
@@ -125,6 +152,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_pipeline_knows_a_word_in_any_form, 0, 2);
     tcase_add_test(tests, stop_words_cover_pairs_of_characters);
     tcase_add_test(tests, blank_lines_are_counted_and_leave_the_line_numbers);
+    tcase_add_loop_test(tests, a_header_may_put_the_text_first, 0, 2);
+    tcase_add_test(tests, the_advice_for_text_before_its_label_works);
     tcase_add_loop_test(tests, a_saved_model_splits_text_as_its_training_did, 0,
                         G_N_ELEMENTS(saved));
     tcase_add_test(tests, a_job_splits_text_as_the_model_that_it_starts_from);

@@ -226,6 +226,21 @@ START_TEST(a_stray_word_does_not_turn_a_quantity_into_classes)
 }
 END_TEST
 
+START_TEST(the_advice_for_a_missing_label_works)
+{
+    struct labels labels = _i == 0 ? (struct labels)COUNTS : (struct labels){20, 2, 0, 1};
+    const char *text = test_format("x,y\n%s3,NA\n", labelled_lines(labels));
+    g_autoptr(app_runner) refused = job_of("linear", csv_input(text, NULL), "");
+    g_autoptr(GError) error = NULL;
+    ck_assert(!tabular_prepare(refused, &error));
+    assert_error(error, FPS_INVALID, "\"NA\" is a missing label; set input.on_error to \"skip\"");
+    g_autoptr(app_runner) run = job_of("linear", csv_input(text, ", 'on_error': 'skip'"), "");
+    ck_assert(tabular_prepare(run, NULL));
+    ck_assert_uint_eq(run->builder->plan.records_skipped, 1);
+    ck_assert_double_eq(fps_plan_metadata(&run->builder->plan, FPS_META_CLASSES), _i == 0 ? 0 : 2);
+}
+END_TEST
+
 /* The reader of numbers may read or refuse them. */
 START_TEST(amounts_do_not_become_classes)
 {
@@ -417,6 +432,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, labels_are_classes_a_quantity_or_refused, 0, G_N_ELEMENTS(kinds));
     tcase_add_test(tcase, a_quantity_trains_a_regression_and_says_so);
     tcase_add_loop_test(tcase, a_stray_word_does_not_turn_a_quantity_into_classes, 0, 2);
+    tcase_add_loop_test(tcase, the_advice_for_a_missing_label_works, 0, 2);
     tcase_add_loop_test(tcase, amounts_do_not_become_classes, 0, 4);
     tcase_add_test(tcase, labels_stay_classes_after_a_classifier_in_init);
     tcase_add_test(tcase, a_quantity_at_sites_is_refused);

@@ -35,6 +35,19 @@ static struct fps_format_spec spec_of(const struct fps_labelled_reader *ctx)
     return spec;
 }
 
+/* Whether a header such as "sentence, label" puts the text before the label. */
+static bool puts_text_first(const fps_head *head)
+{
+    if (head->names == NULL || g_strv_length(head->names) < 2)
+        return false;
+    const struct fps_column_role *roles = head->spec->roles;
+    struct fps_field first = fps_text_field(head->names[0]);
+    return fps_column_role_match(&roles[LABEL], first) < FPS_HINTED &&
+           !fps_name_is_like_id(head->names[0]) &&
+           (fps_column_role_match(&roles[TEXT], first) == FPS_NAMED ||
+            fps_column_role_match(&roles[LABEL], fps_text_field(head->names[1])) >= FPS_HINTED);
+}
+
 static bool on_line(void *state, const struct fps_layout *layout, const struct fps_record *record,
                     GError **error)
 {
@@ -44,10 +57,18 @@ static bool on_line(void *state, const struct fps_layout *layout, const struct f
         return fps_fail(error, FPS_INVALID, "\"%s\" has no tab between a label and its text",
                         fps_record_excerpt(record).text);
     fps_record_writer_begin(writer, 0);
-    struct fps_cell cell = {record, record->count - 1, "text", ctx->input->missing};
+    bool is_text_first = *(const bool *)ctx->format;
+    struct fps_cell cell = {record, is_text_first ? 0 : record->count - 1, "text",
+                            ctx->input->missing};
+    struct fps_cell label = {record, is_text_first ? 1 : 0, "label", ctx->input->missing};
+    if (ctx->request->labelling != FPS_LABELS_IGNORED &&
+        memchr(fps_cell_field(label).text, '\t', fps_cell_field(label).size) != NULL)
+        return fps_cell_fail(label,
+                             "has a tab; for more than two columns, set input.format to \"csv\" "
+                             "and input.columns.text to the column of text",
+                             error);
     struct fps_field text = fps_cell_is_empty(cell) ? fps_text_field("") : fps_cell_field(cell);
-    if (!fps_record_writer_set_label(
-            writer, (struct fps_cell){record, 0, "label", ctx->input->missing}, layout, error))
+    if (!fps_record_writer_set_label(writer, label, layout, error))
         return false;
     fps_record_writer_add_dense(writer, record->line, FPS_LABELLED_TEXT, text.text, text.size);
     return true;
@@ -65,11 +86,16 @@ static bool read_lines(struct fps_labelled_reader *ctx, GError **error)
     head.layout.dialect.keeps_blank_lines = predicts(ctx);
     head.layout.min_fields = 0;
     head.layout.max_fields = 2;
-    fps_reader_decide(ctx->reader, "%s: a label, a tab and a text on each line",
-                      head.names != NULL ? "a header" : "no header");
+    bool is_text_first = puts_text_first(&head);
+    fps_reader_decide(ctx->reader, "%s: %s on each line",
+                      head.names != NULL ? "a header" : "no header",
+                      is_text_first ? "a text, a tab and a label" : "a label, a tab and a text");
     struct fps_record_handler handler = {on_line, fps_record_writer_end_block, ctx->writers};
     uint64_t count = 0;
-    return fps_reader_read_rest(ctx->reader, &head.layout, &handler, &count, error);
+    ctx->format = &is_text_first;
+    bool ok = fps_reader_read_rest(ctx->reader, &head.layout, &handler, &count, error);
+    ctx->format = NULL;
+    return ok;
 }
 
 bool fps_labelled_text_read(struct fps_labelled_reader *ctx, GError **error)

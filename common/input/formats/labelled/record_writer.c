@@ -77,7 +77,8 @@ const char *fps_record_writer_class_error(const fps_record_writer *writer, struc
         return fps_classes_find(declared, name) == FPS_NO_ID ? "is not in input.classes" : NULL;
     return fps_field_is_missing_marker(name) &&
                    !fps_field_among(name, writer->parent->input->classes)
-               ? "is a missing label, unless input.classes lists it"
+               ? "is a missing label; set input.on_error to \"skip\" to leave such records out, "
+                 "or if it names a class, list all classes in input.classes"
                : NULL;
 }
 
