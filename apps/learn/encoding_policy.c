@@ -26,6 +26,15 @@ static enum fps_encoding_scope scope_after(const fps_pipeline *pipeline, const f
     return scope;
 }
 
+static enum fps_outlier_rule outlier_rule_of(const fps_job *job)
+{
+    const struct fps_learner_params *params = job->params;
+    if (params->solver != FPS_SOLVER_SGD || job->pipeline != NULL || !params->intercept ||
+        params->loss == FPS_LOSS_SQUARED)
+        return FPS_OUTLIERS_NONE;
+    return params->hidden.count > 0 ? FPS_OUTLIERS_ALL : FPS_OUTLIERS_ON_TREND;
+}
+
 struct fps_encoding_policy fps_encoding_policy_of(const fps_job *job)
 {
     const struct fps_learner_params *params = job->params;
@@ -43,7 +52,8 @@ struct fps_encoding_policy fps_encoding_policy_of(const fps_job *job)
                                         .lacks_intercept = !params->intercept,
                                         .has_l1 = !params->intercept && params->l1 > 0,
                                         .is_for_sgd = is_sgd,
-                                        .sgd_l2 = l2 > 0 ? ldexp(1, ilogb(l2)) : 0};
+                                        .sgd_l2 = l2 > 0 ? ldexp(1, ilogb(l2)) : 0,
+                                        .outliers = outlier_rule_of(job)};
 }
 
 static bool inherits_encoding(const fps_job *job)
@@ -63,8 +73,9 @@ fps_tabular_schema *fps_inherited_schema(const fps_job *job)
 uint64_t fps_encoding_traits(const fps_job *job)
 {
     struct fps_encoding_policy policy = fps_encoding_policy_of(job);
-    const double members[] = {policy.scope,  policy.shifts_labels, policy.lacks_intercept,
-                              policy.has_l1, policy.is_for_sgd,    policy.sgd_l2};
+    const double members[] = {policy.scope,   policy.shifts_labels, policy.lacks_intercept,
+                              policy.has_l1,  policy.is_for_sgd,    policy.sgd_l2,
+                              policy.outliers};
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
     fps_hasher_add(&hasher, members, sizeof members);

@@ -140,6 +140,23 @@ static const float *copy_model(fps_f32_kernels *kernels, const struct fps_exampl
     return copy;
 }
 
+/* Scales down the slopes and the loss of each record that has a value beyond the net's clip value.
+ */
+static void clip_outliers(const struct fps_net *net, const struct fps_examples *examples,
+                          struct fps_minibatch part, const struct fps_outputs *out)
+{
+    size_t width = fps_net_outputs(net);
+    for (size_t r = 0; r < part.count; r++) {
+        double largest = net->clip_value;
+        size_t end = fps_examples_first_entry(examples, part.records[r] + 1);
+        for (size_t i = fps_examples_first_entry(examples, part.records[r]); i < end; i++)
+            largest = MAX(largest, fabsf(examples->values[i]));
+        for (size_t k = 0; k < width; k++)
+            out->values[r * width + k] *= net->clip_value / largest;
+        out->losses[r] *= net->clip_value / largest;
+    }
+}
+
 void fps_f32_kernels_step(fps_f32_kernels *kernels, const struct fps_examples *examples,
                           struct fps_minibatch batch, float rate, float *local,
                           struct fps_score *score)
@@ -149,9 +166,16 @@ void fps_f32_kernels_step(fps_f32_kernels *kernels, const struct fps_examples *e
     for (size_t done = 0; done < batch.count; done += max) {
         struct fps_minibatch part = {batch.records + done, MIN(max, batch.count - done)};
         struct fps_outputs out = forward(kernels, examples, part, before);
+        double loss = score->loss;
+        bool clips = kernels->net.clip_value > 0 && examples->values != NULL;
         fps_loss_slopes(&kernels->net, &out, 0, score);
-        for (size_t r = 0; r < out.count; r++)
+        if (clips)
+            clip_outliers(&kernels->net, examples, part, &out);
+        for (size_t r = 0; r < out.count; r++) {
+            loss += out.losses[r];
             score->squared_loss += out.losses[r] * out.losses[r];
+        }
+        score->loss = clips ? loss : score->loss;
         backward(kernels, &out, before, rate, local);
     }
 }

@@ -56,6 +56,7 @@ struct fps_net fps_net_of(const fps_job *job, const struct fps_plan *plan)
     if (!fps_net_init(&net, job->params, fps_plan_metadata(plan, FPS_META_FEATURES),
                       fps_plan_metadata(plan, FPS_META_CLASSES), NULL))
         g_assert_not_reached();
+    net.clip_value = fps_plan_metadata(plan, FPS_META_CLIP_VALUE);
     return net;
 }
 

@@ -79,7 +79,10 @@ static double server_rate(const struct fps_solver_context *context)
 static int64_t fraction_bits(const struct fps_solver_context *context)
 {
     const double *state = context->state->solver;
-    int value_bits = ilogb(fmax(fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND) / 2, 1));
+    double bound = context->net.clip_value > 0
+                       ? context->net.clip_value
+                       : fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND);
+    int value_bits = ilogb(fmax(bound / 2, 1));
     bool unbounded = context->net.loss == FPS_LOSS_SQUARED;
     if (context->job->sync.mode != FPS_SYNC_CODED || (unbounded && state[STEPS] == 0))
         return FRACTION_BITS - value_bits - ilogb(gradient_gain(context));
@@ -119,6 +122,14 @@ static bool check_objective(const struct fps_solver_context *context, double obj
                     first, objective);
 }
 
+/* The last round counts the losses of outliers in full, and one of those can be of any size. */
+static bool check_final_objective(const struct fps_solver_context *context, double objective,
+                                  GError **error)
+{
+    return (context->net.clip_value > 0 && isfinite(objective)) ||
+           check_objective(context, objective, error);
+}
+
 /* The objective is an estimate, from the loss of each minibatch before its step. */
 static bool handle_round(const struct fps_solver_context *context, GError **error)
 {
@@ -151,5 +162,5 @@ const struct fps_solver fps_sgd_solver = {
     .kinds = FPS_KIND_BIT(LOCAL_SGD),
     .tables = 1,
     .next = next,
-    .check_objective = check_objective,
+    .check_objective = check_final_objective,
 };

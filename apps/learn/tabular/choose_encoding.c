@@ -113,6 +113,10 @@ static struct fps_feature_code code_of(const struct chooser *c,
     struct fps_feature_code code = {stats->feature, .mean = stats->mean};
     if (c->keeps_pixels)
         return code;
+    struct fps_feature_stats bulk = {
+        .share = stats->share, .mean = stats->bulk_mean, .spread = stats->bulk_spread};
+    if (bulk.spread > 0)
+        stats = &bulk;
     bool centres = stats != c->pivot && is_centred(c, stats);
     code.offset = centres ? offset_of(stats) : 0;
     code.exponent = limit_exponent(c, centres ? centred_exponent(c, stats)

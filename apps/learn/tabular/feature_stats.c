@@ -12,16 +12,12 @@ enum {
     MIN_PIXELS = 48
 };
 
-/* Sums of the differences from the first value, which keep their digits beside any offset. */
-struct sums {
-    double count, first, differences, squares;
-};
-
 typedef struct collector {
     const fps_mapping *mapping;
-    struct sums *nonzeros; /* by feature; only the pages of those that occur are touched */
-    double *gaps;          /* likewise */
-    struct sums labels;
+    struct fps_value_sums
+        *nonzeros; /* by feature; only the pages of those that occur are touched */
+    double *gaps;  /* likewise */
+    struct fps_value_sums labels;
     double entries, largest;
     bool has_only_bytes;
 } collector;
@@ -33,13 +29,6 @@ static void clear_collector(collector *c)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(collector, clear_collector)
 
-static inline void add(struct sums *sums, double value)
-{
-    sums->first = sums->count++ == 0 ? value : sums->first;
-    sums->differences += value - sums->first;
-    sums->squares += (value - sums->first) * (value - sums->first);
-}
-
 static void add_entries(collector *c, const struct fps_labelled_record *record)
 {
     const uint32_t *gaps = c->mapping->gaps;
@@ -50,7 +39,7 @@ static void add_entries(collector *c, const struct fps_labelled_record *record)
             c->gaps[gaps[record->keys[entry]]]++;
         if (feature == FPS_NO_FEATURE || value == 0)
             continue;
-        add(&c->nonzeros[feature], value);
+        fps_value_sums_add(&c->nonzeros[feature], value);
         if (c->has_only_bytes) {
             c->has_only_bytes = fps_is_byte(value);
             c->largest = MAX(c->largest, value);
@@ -69,15 +58,14 @@ static void add_image(collector *c, const struct fps_labelled_record *record)
 
 static void add_record(collector *c, const struct fps_labelled_record *record, bool has_values)
 {
-    add(&c->labels, c->mapping->classes == NULL ? record->target : 0);
+    fps_value_sums_add(&c->labels, c->mapping->classes == NULL ? record->target : 0);
     if (record->form == FPS_LABELLED_BYTES)
         add_image(c, record);
     else if (record->form != FPS_LABELLED_TEXT && has_values)
         add_entries(c, record);
 }
 
-/* Merges the nonzero values with the zeros, of which there are `count` together. */
-static struct fps_feature_stats summarize(struct sums sums, double count)
+struct fps_feature_stats fps_value_sums_summarize(struct fps_value_sums sums, double count)
 {
     if (sums.count == 0)
         return (struct fps_feature_stats){.count = count, .is_binary = true};
@@ -101,7 +89,7 @@ static void list_features(const collector *c, const fps_tabular_schema *schema,
         if (fps_schema_is_indicator(schema, feature))
             continue;
         struct fps_feature_stats own =
-            summarize(c->nonzeros[feature], stats->records - c->gaps[feature]);
+            fps_value_sums_summarize(c->nonzeros[feature], stats->records - c->gaps[feature]);
         own.feature = feature;
         graded += !own.is_binary;
         if (is_table ||
@@ -119,7 +107,7 @@ bool fps_input_stats_collect(fps_input_stats *stats, const fps_labelled_data *re
                              const fps_mapping *mapping, const fps_tabular_schema *schema,
                              uint64_t holdout_every, GError **error)
 {
-    g_auto(collector) c = {mapping, g_new0(struct sums, schema->features + 1),
+    g_auto(collector) c = {mapping, g_new0(struct fps_value_sums, schema->features + 1),
                            g_new0(double, schema->features + 1), .has_only_bytes = true};
     bool has_values = records->has_values || fps_schema_has_columns(schema);
     for (size_t b = 0; b < records->blocks.count; b++) {
@@ -133,7 +121,7 @@ bool fps_input_stats_collect(fps_input_stats *stats, const fps_labelled_data *re
                 add_record(&c, record, has_values);
     }
     stats->records = c.labels.count;
-    stats->label = summarize(c.labels, stats->records);
+    stats->label = fps_value_sums_summarize(c.labels, stats->records);
     if (has_values)
         list_features(&c, schema, stats);
     return true;

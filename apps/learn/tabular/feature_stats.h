@@ -10,8 +10,24 @@ struct fps_feature_stats {
     double count;
     double share; /* of the values that are not zero */
     double mean, spread;
-    bool is_binary; /* every value is 0 or 1 */
+    bool is_binary;                /* every value is 0 or 1 */
+    double bulk_mean, bulk_spread; /* see outliers.h; the second is 0 unless there are outliers */
 };
+
+/* Sums of the differences from the first value, which keep their digits beside any offset. */
+struct fps_value_sums {
+    double count, first, differences, squares;
+};
+
+static inline void fps_value_sums_add(struct fps_value_sums *sums, double value)
+{
+    sums->first = sums->count++ == 0 ? value : sums->first;
+    sums->differences += value - sums->first;
+    sums->squares += (value - sums->first) * (value - sums->first);
+}
+
+/* Merges the nonzero values with the zeros, of which there are `count` together. */
+struct fps_feature_stats fps_value_sums_summarize(struct fps_value_sums sums, double count);
 
 /* Starts as zeros. */
 typedef struct fps_input_stats {

@@ -2,6 +2,7 @@
 
 #include "apps/learn/tabular/choose_encoding.h"
 #include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/outliers.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -68,13 +69,16 @@ bool fps_tabular_bind(fps_tabular_input *input, const fps_source *source,
 }
 
 bool fps_tabular_encode(fps_tabular_input *input, struct fps_encoding_policy policy,
-                        uint64_t holdout_every, GError **error)
+                        uint64_t holdout_every, struct fps_plan *plan, GError **error)
 {
     g_auto(fps_input_stats) stats = {0};
     fps_tabular_schema *schema = input->inferred_schema;
     if (!fps_input_stats_collect(&stats, input->records, &input->mapping, schema, holdout_every,
-                                 error))
+                                 error) ||
+        (fps_tabular_class_count(schema) > 0 &&
+         !fps_outliers_find(&stats, input, policy.outliers, holdout_every, error)))
         return false;
+    fps_outliers_report(&stats, schema, plan);
     fps_schema_set_encoding(schema, fps_choose_encoding(&stats, schema, policy));
     return true;
 }

@@ -29,9 +29,9 @@ bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request requ
 bool fps_tabular_bind(fps_tabular_input *input, const fps_source *source,
                       const fps_tabular_schema *schema, uint64_t holdout_every, GError **error);
 
-/* Chooses the encoding of the input's inferred schema. */
+/* Chooses the encoding of the input's inferred schema, and tells the plan of outliers. */
 bool fps_tabular_encode(fps_tabular_input *input, struct fps_encoding_policy policy,
-                        uint64_t holdout_every, GError **error);
+                        uint64_t holdout_every, struct fps_plan *plan, GError **error);
 
 static inline struct fps_mapped_records fps_tabular_mapped(const fps_tabular_input *input)
 {

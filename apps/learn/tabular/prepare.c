@@ -1,5 +1,6 @@
 /* On the client: turns the input and the test file into units. */
 #include "apps/learn/tabular/labels.h"
+#include "apps/learn/tabular/outliers.h"
 #include "apps/learn/tabular/unknown.h"
 #include "common/base/text.h"
 
@@ -9,6 +10,7 @@ struct store {
     fps_plan_builder *builder;
     size_t first; /* the index in the plan of unit 0 */
     uint64_t group;
+    double clip_value;
     struct fps_examples_stats *unit_stats;
 };
 
@@ -17,6 +19,7 @@ static bool store_unit(void *context, size_t unit, GBytes *blob, GError **error)
     struct store *store = context;
     struct fps_examples_stats *stats = &store->unit_stats[unit];
     *stats = fps_unit_compute_stats(blob);
+    fps_outliers_clip_stats(stats, blob, store->clip_value);
     return fps_plan_builder_set_unit(store->builder, store->first + unit, store->group,
                                      stats->moments, blob, error);
 }
@@ -26,6 +29,7 @@ static bool store_units(struct fps_round_robin split, struct store store,
 {
     g_autofree struct fps_examples_stats *stats = g_new0(struct fps_examples_stats, split.units);
     store.unit_stats = stats;
+    store.clip_value = fps_plan_metadata(&store.builder->plan, FPS_META_CLIP_VALUE);
     split.handle_unit = store_unit;
     split.context = &store;
     bool ok = fps_round_robin(&split, error);
@@ -47,9 +51,9 @@ static bool read_test(fps_tabular_input *test, struct fps_labelled_request reque
 }
 
 static bool encode(fps_tabular_input *input, struct fps_tabular_options options,
-                   uint64_t holdout_every, GError **error)
+                   uint64_t holdout_every, struct fps_plan *plan, GError **error)
 {
-    if (!fps_tabular_encode(input, options.encoding, holdout_every, error))
+    if (!fps_tabular_encode(input, options.encoding, holdout_every, plan, error))
         return false;
     if (options.inherited != NULL)
         fps_schema_set_encoding(input->inferred_schema,
@@ -72,7 +76,7 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
         return false;
     bool classifies = request.labelling == FPS_LABELS_CLASSES;
     if (!fps_schema_check_trainable(input.inferred_schema, error) ||
-        !encode(&input, options, every, error) ||
+        !encode(&input, options, every, &builder->plan, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
                                           input.inferred_schema, &builder->plan, error)))
         return false;
@@ -118,7 +122,7 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
     struct fps_encoding_policy policy = {FPS_ENCODE_OFFSETS, .shifts_labels = true};
     if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &builder->plan,
                    error) ||
-        !fps_tabular_encode(&test, policy, 0, error))
+        !fps_tabular_encode(&test, policy, 0, &builder->plan, error))
         return false;
     struct fps_round_robin split = {test.inferred_schema, .test = fps_tabular_mapped(&test),
                                     .units = test.records->entries / FPS_UNIT_ENTRIES + 1,

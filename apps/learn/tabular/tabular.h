@@ -17,6 +17,9 @@
 #define FPS_META_VALUE_BOUND "value_bound" /* the least power of two above every |value| */
 #define FPS_META_NORM "mean_squared_norm"  /* of a record, to three digits */
 #define FPS_META_ENTRIES "mean_entries" /* of a record; for text, this and the norm count bytes */
+/* Only with outliers: the gradient of a record is scaled down by as much as its largest value
+ * exceeds this one. The norm is then that of values clipped to it. */
+#define FPS_META_CLIP_VALUE "clip_value"
 #define FPS_META_IMAGE_ROWS "image_rows"
 #define FPS_META_IMAGE_COLUMNS "image_columns"
 /* For numeric labels: the power of two nearest their standard deviation, and their mean, rounded to
@@ -41,6 +44,16 @@ enum fps_encoding_scope {
     FPS_ENCODE_ALL,      /* it centres dense features, and gives all a size near 1 */
 };
 
+/* Which features with outliers are scaled by their other values; see outliers.h. */
+enum fps_outlier_rule {
+    FPS_OUTLIERS_NONE,
+    /* Those whose outliers have the class that the other values predict. Any other outlier holds
+     * the optimal weight of a linear model near zero, and clipping would lead away from that
+     * optimum. */
+    FPS_OUTLIERS_ON_TREND,
+    FPS_OUTLIERS_ALL,
+};
+
 struct fps_encoding_policy {
     enum fps_encoding_scope scope;
     bool shifts_labels;
@@ -48,6 +61,7 @@ struct fps_encoding_policy {
     bool has_l1;          /* only matters for a pivot */
     bool is_for_sgd;
     double sgd_l2;
+    enum fps_outlier_rule outliers; /* only for classes, and not at sites */
 };
 
 struct fps_tabular_options {

@@ -243,8 +243,7 @@ struct fps_examples_stats fps_examples_compute_stats(const struct fps_examples *
         stats.squares = stats.moments[2];
         return stats;
     }
-    size_t entries =
-        starts != NULL ? starts[examples.records] : (size_t)examples.records * examples.columns;
+    size_t entries = fps_examples_first_entry(&examples, examples.records);
     if (examples.bytes != NULL)
         compute_byte_stats(examples.bytes, entries, examples.scale, &stats);
     for (size_t i = 0; examples.bytes == NULL && i < entries; i++) {

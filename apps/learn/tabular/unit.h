@@ -41,6 +41,12 @@ struct fps_examples {
 /* `input` has been checked, and is 16-byte aligned. */
 struct fps_examples fps_examples_view(const void *input);
 
+/* The index of a record's first value, which also ends those of the record before. */
+static inline size_t fps_examples_first_entry(const struct fps_examples *examples, size_t record)
+{
+    return examples->starts != NULL ? examples->starts[record] : record * examples->columns;
+}
+
 /* A view of a range of records. `examples` must have only held-out records. */
 static inline struct fps_examples fps_examples_slice(const struct fps_examples *examples,
                                                      size_t first, size_t count)
