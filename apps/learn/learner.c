@@ -162,6 +162,7 @@ static bool start_job(const fps_job *job, const struct fps_data *data, fps_plan_
 bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                        GError **error)
 {
+    fps_sgd_choose_iterations(job, builder);
     if (!fps_labels_became_numbers(job, &builder->plan))
         return start_job(job, data, builder, error);
     g_autoptr(fps_job) regression = fps_choose_regression(job, builder, error);

@@ -135,6 +135,7 @@ static bool apply_sgd_defaults(fps_job *job, GError **error)
 {
     fps_learner_params *params = job->params;
     bool federated = job->input.dataset != NULL;
+    params->lacks_iterations = job->iterations == 0;
     if (params->optimizer == FPS_OPTIMIZER_AUTO)
         params->optimizer = federated ? FPS_OPTIMIZER_SGD : FPS_OPTIMIZER_ADAM;
     bool has_momentum =

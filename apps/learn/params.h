@@ -52,8 +52,9 @@ typedef struct fps_learner_params {
     double l1;
     bool intercept;
     struct fps_hidden hidden;
-    unsigned solver;      /* enum fps_solver_id */
-    bool planner_chooses; /* the planner may replace `solver` with a faster one */
+    unsigned solver;       /* enum fps_solver_id */
+    bool planner_chooses;  /* the planner may replace `solver` with a faster one */
+    bool lacks_iterations; /* the job uses SGD and does not set `iterations` */
     double tolerance;
     uint64_t block;
 

@@ -12,6 +12,9 @@
 enum {
     FRACTION_BITS = 24, /* most gradients then fit in 32 bits */
     CODED_BITS = 48,    /* minus log2 of the number of units */
+    MIN_RECORDS_SEEN = 80000,
+    MAX_LINEAR_ITERATIONS = 100,
+    MAX_MLP_ITERATIONS = 30, /* more would overfit a small table */
 };
 
 /* Indices in fps_learner_state.solver. */
@@ -31,6 +34,18 @@ double fps_typical_steps(const struct fps_learner_params *params, const struct f
 {
     return params->local_steps > 0 ? (double)params->local_steps
                                    : ceil(fps_typical_records(plan) / (double)params->batch);
+}
+
+void fps_sgd_choose_iterations(const fps_job *job, fps_plan_builder *builder)
+{
+    const struct fps_learner_params *params = job->params;
+    if (!params->lacks_iterations || fps_plan_is_federated(&builder->plan))
+        return;
+    double records = fps_plan_metadata(&builder->plan, FPS_META_TRAINING);
+    double iterations = fmin(ceil(MIN_RECORDS_SEEN / records),
+                             params->hidden.count > 0 ? MAX_MLP_ITERATIONS : MAX_LINEAR_ITERATIONS);
+    if (iterations > (double)job->iterations)
+        fps_plan_builder_choose(builder, "iterations", json_integer((json_int_t)iterations), false);
 }
 
 /* How many times larger a gradient is than with labels of size 1. */

@@ -122,3 +122,7 @@ static inline void fps_solver_skip_scoring(const struct fps_solver_context *cont
 
 /* A bound on the values of the records. The penalty of a pivot counts as a part of each. */
 double fps_solver_value_bound(const struct fps_solver_context *context);
+
+/* Raises the default `iterations` of SGD for a small input. An epoch is then one round of a step or
+ * two, and ten of those do not take the weights far enough. */
+void fps_sgd_choose_iterations(const fps_job *job, fps_plan_builder *builder);

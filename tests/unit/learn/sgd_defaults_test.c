@@ -74,6 +74,34 @@ START_TEST(a_table_without_outliers_is_not_clipped)
 }
 END_TEST
 
+static const char *write_prices(unsigned records)
+{
+    g_autoptr(GString) text = g_string_new("area,age,price\n");
+    for (unsigned r = 0; r < records; r++) {
+        double area = 90 + 40 * sin(r), age = r * 7 % 50;
+        g_string_append_printf(text, "%g,%g,%g\n", area, age,
+                               3000 * area - 900 * age + 500 * cos(3 * r));
+    }
+    return test_write("prices.csv", text->str);
+}
+
+START_TEST(a_small_table_gets_enough_rounds_to_reach_the_optimum)
+{
+    g_auto(trained) exact = trained_new("linear", write_prices(200), "'seed': 1");
+    g_auto(trained) sgd = trained_new("linear", write_prices(200), "'seed': 1" SGD);
+    ck_assert_double_lt(sgd.run->driver.metrics[OBJECTIVE],
+                        1.1 * exact.run->driver.metrics[OBJECTIVE]);
+}
+END_TEST
+
+START_TEST(a_large_table_or_a_job_that_says_so_gets_ten_iterations)
+{
+    g_auto(trained) model = trained_new("linear", write_prices(_i == 0 ? 9000 : 200),
+                                        _i == 0 ? "'seed': 1" SGD : "'iterations': 10" SGD);
+    ck_assert_uint_eq(model.run->driver.iterations, 10);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("sgd defaults");
@@ -83,5 +111,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, linear_stays_near_the_optimum_whatever_the_class_of_an_outlier, 0,
                         2);
     tcase_add_test(tcase, a_table_without_outliers_is_not_clipped);
+    tcase_add_test(tcase, a_small_table_gets_enough_rounds_to_reach_the_optimum);
+    tcase_add_loop_test(tcase, a_large_table_or_a_job_that_says_so_gets_ten_iterations, 0, 2);
     return suite;
 }
