@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/feature_stats.h"
 
+#include "apps/learn/tabular/record_cursor.h"
 #include "apps/learn/tabular/choose_encoding.h"
 #include "apps/learn/tabular/infer_schema.h"
 
@@ -110,16 +111,11 @@ bool fps_input_stats_collect(fps_input_stats *stats, const fps_labelled_data *re
     g_auto(collector) c = {mapping, g_new0(struct fps_value_sums, schema->features + 1),
                            g_new0(double, schema->features + 1), .has_only_bytes = true};
     bool has_values = records->has_values || fps_schema_has_columns(schema);
-    for (size_t b = 0; b < records->blocks.count; b++) {
-        g_autoptr(GBytes) block = fps_labelled_data_block(records, b, error);
-        if (block == NULL)
-            return false;
-        uint64_t index = records->blocks.at[b].first;
-        struct fps_labelled_span span = fps_labelled_span_of(block);
-        FPS_EACH_LABELLED (record, span)
-            if (!fps_is_held_out(index++, holdout_every))
-                add_record(&c, record, has_values);
-    }
+    g_auto(fps_record_cursor) cursor = {records, holdout_every, .wants_held_out = false};
+    for (const struct fps_labelled_record *record; (record = fps_record_cursor_next(&cursor, error)) != NULL;)
+add_record(&c, record, has_values);
+    if (cursor.has_failed)
+        return false;
     stats->records = c.labels.count;
     stats->label = fps_value_sums_summarize(c.labels, stats->records);
     if (has_values)

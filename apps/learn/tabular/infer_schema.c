@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/infer_schema.h"
 
+#include "apps/learn/tabular/record_cursor.h"
 #include "apps/lib/decimal.h"
 #include "common/base/text.h"
 
@@ -22,17 +23,10 @@ static void mark_record(const struct fps_labelled_record *record, struct presenc
 static bool mark(const fps_labelled_data *records, uint64_t every, struct presence *present,
                  GError **error)
 {
-    for (size_t b = 0; b < records->blocks.count; b++) {
-        g_autoptr(GBytes) block = fps_labelled_data_block(records, b, error);
-        if (block == NULL)
-            return false;
-        uint64_t index = records->blocks.at[b].first;
-        struct fps_labelled_span span = fps_labelled_span_of(block);
-        FPS_EACH_LABELLED (record, span)
-            if (!fps_is_held_out(index++, every))
-                mark_record(record, present);
-    }
-    return true;
+    g_auto(fps_record_cursor) cursor = {records, every, .wants_held_out = false};
+    for (const struct fps_labelled_record *record; (record = fps_record_cursor_next(&cursor, error)) != NULL;)
+mark_record(record, present);
+    return !cursor.has_failed;
 }
 
 json_t *fps_schema_json_new(const struct fps_input *input)

@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/outliers.h"
 
+#include "apps/learn/tabular/record_cursor.h"
 #include "apps/learn/tabular/infer_schema.h"
 #include "common/base/text.h"
 
@@ -50,18 +51,12 @@ static void visit_record(const struct finder *f, const struct fps_labelled_recor
 /* Visits the values of one training record in `step`. */
 static bool visit_records(const struct finder *f, uint64_t step, visit_fn *visit, GError **error)
 {
-    const fps_labelled_data *records = f->input->records;
-    uint64_t index = 0, seen = 0;
-    for (size_t b = 0; b < records->blocks.count; b++) {
-        g_autoptr(GBytes) block = fps_labelled_data_block(records, b, error);
-        if (block == NULL)
-            return false;
-        struct fps_labelled_span span = fps_labelled_span_of(block);
-        FPS_EACH_LABELLED (record, span)
-            if (!fps_is_held_out(index++, f->holdout_every) && seen++ % step == 0)
-                visit_record(f, record, visit);
-    }
-    return true;
+    uint64_t seen = 0;
+    g_auto(fps_record_cursor) cursor = {f->input->records, f->holdout_every, .wants_held_out = false};
+    for (const struct fps_labelled_record *record; (record = fps_record_cursor_next(&cursor, error)) != NULL;)
+if (seen++ % step == 0)
+visit_record(f, record, visit);
+    return !cursor.has_failed;
 }
 
 static void add_to_sample(struct column *column, struct point point)

@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/unknown.h"
 
+#include "apps/learn/tabular/record_cursor.h"
 #include "apps/learn/tabular/absent_class.h"
 #include "apps/learn/tabular/categories.h"
 #include "apps/learn/tabular/infer_schema.h"
@@ -139,17 +140,10 @@ static bool count_records(fps_value_counts *counts, const fps_labelled_data *rec
 {
     counts->keys = g_new0(uint64_t, (size_t)fps_ids_count(records->keys) + 1);
     counts->labels = g_new0(uint64_t, fps_ids_count(records->labels));
-    for (size_t b = 0; b < records->blocks.count; b++) {
-        g_autoptr(GBytes) block = fps_labelled_data_block(records, b, error);
-        if (block == NULL)
-            return false;
-        uint64_t index = records->blocks.at[b].first;
-        struct fps_labelled_span span = fps_labelled_span_of(block);
-        FPS_EACH_LABELLED (record, span)
-            if (every == 0 || fps_is_held_out(index++, every))
-                count_record(counts, record);
-    }
-    return true;
+    g_auto(fps_record_cursor) cursor = {records, every, .wants_held_out = every != 0};
+    for (const struct fps_labelled_record *record; (record = fps_record_cursor_next(&cursor, error)) != NULL;)
+count_record(counts, record);
+    return !cursor.has_failed;
 }
 
 static bool tally_records(tally *t, const fps_tabular_input *input, uint64_t every, GError **error)
