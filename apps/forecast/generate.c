@@ -1,7 +1,7 @@
 #include "apps/forecast/generate.h"
 
 #include "common/base/random.h"
-#include "common/input/text/date.h"
+#include "common/input/values/date.h"
 
 #include <math.h>
 

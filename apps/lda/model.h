@@ -4,7 +4,7 @@
 
 #include "apps/app.h"
 #include "common/input/ids/ids.h"
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 enum {
     FPS_MAX_TOPICS = 10000

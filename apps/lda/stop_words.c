@@ -1,6 +1,6 @@
 #include "apps/lda/stop_words.h"
 
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 /* Function words, and what is left of contractions once they are split at the apostrophe. */
 static const char english[] =

@@ -1,7 +1,7 @@
 /* Fuzzes the schema of labelled records, which comes from sites and from model folders. An input is
  * the JSON of one schema, or of two with FUZZ_DIVIDER between, which are then merged as the schemas
  * of sites are. */
-#include "apps/learn/tabular/merge_schema.h"
+#include "apps/learn/tabular/sites/merge_schema.h"
 #include "common/input/source/source.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -6,7 +6,7 @@
 #include "apps/learn/net/raw_weights.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/pipeline/fitted.h"
-#include "apps/learn/tabular/encoding.h"
+#include "apps/learn/tabular/encoding/encoding.h"
 #include "apps/learn/tabular/tabular.h"
 #include "apps/lib/tsv.h"
 

@@ -1,7 +1,7 @@
 #include "apps/learn/net/raw_weights.h"
 
 #include "apps/learn/solvers/pivot.h"
-#include "apps/learn/tabular/encoding.h"
+#include "apps/learn/tabular/encoding/encoding.h"
 
 /* A raw bias cancels each weight times its offset. Beyond this many spreads, floats would be off by
  * over 1e-5 of a weight's effect. */

@@ -1,6 +1,6 @@
 #include "apps/learn/net/rebase.h"
 
-#include "apps/learn/tabular/encoding.h"
+#include "apps/learn/tabular/encoding/encoding.h"
 
 static double mean_of(const fps_tabular_schema *schema, uint32_t feature)
 {

@@ -13,7 +13,7 @@
 
 #include "apps/api/plan_builder.h"
 #include "apps/learn/net/net.h"
-#include "apps/learn/tabular/schema.h"
+#include "apps/learn/tabular/schema/schema.h"
 #include "apps/lib/npy.h"
 
 #include <math.h>

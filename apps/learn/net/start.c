@@ -3,7 +3,7 @@
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/rebase.h"
 #include "apps/learn/net/saved.h"
-#include "apps/learn/tabular/encoding.h"
+#include "apps/learn/tabular/encoding/encoding.h"
 #include "apps/learn/tabular/tabular.h"
 #include "common/os/spill_buffer.h"
 

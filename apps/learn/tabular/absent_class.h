@@ -2,7 +2,7 @@
  * of them then match, so the count of unknown labels alone does not tell them from a new class. */
 #pragma once
 
-#include "apps/learn/tabular/schema.h"
+#include "apps/learn/tabular/schema/schema.h"
 #include "apps/lib/test_fit.h"
 
 /* Refuses a test that lacks a common class of training, and has many unknown labels. The arrays

@@ -1,6 +1,6 @@
 #include "apps/learn/tabular/build.h"
 
-#include "apps/learn/tabular/shift.h"
+#include "apps/learn/tabular/encoding/shift.h"
 
 #include <math.h>
 #include <stdlib.h>

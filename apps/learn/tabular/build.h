@@ -1,7 +1,7 @@
 /* Encodes parsed labelled records as a unit, dense or sparse. */
 #pragma once
 
-#include "apps/learn/tabular/schema_private.h"
+#include "apps/learn/tabular/schema/schema_private.h"
 #include "common/input/formats/labelled/records.h"
 
 /* Maps the keys and labels of parsed records to a schema's features and classes. */

@@ -1,8 +1,8 @@
 #include "apps/learn/tabular/labels.h"
 
-#include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/schema/infer_schema.h"
 #include "common/input/ids/spellings.h"
-#include "common/input/text/amount.h"
+#include "common/input/values/amount.h"
 
 #include <inttypes.h>
 #include <math.h>

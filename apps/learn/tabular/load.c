@@ -1,8 +1,8 @@
 #include "apps/learn/tabular/load.h"
 
-#include "apps/learn/tabular/choose_encoding.h"
-#include "apps/learn/tabular/infer_schema.h"
-#include "apps/learn/tabular/outliers.h"
+#include "apps/learn/tabular/encoding/choose_encoding.h"
+#include "apps/learn/tabular/encoding/outliers.h"
+#include "apps/learn/tabular/schema/infer_schema.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>

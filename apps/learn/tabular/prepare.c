@@ -1,6 +1,6 @@
 /* On the client: turns the input and the test file into units. */
+#include "apps/learn/tabular/encoding/outliers.h"
 #include "apps/learn/tabular/labels.h"
-#include "apps/learn/tabular/outliers.h"
 #include "apps/learn/tabular/unknown.h"
 #include "common/base/text.h"
 

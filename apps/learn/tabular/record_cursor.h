@@ -1,7 +1,7 @@
 /* Goes through the training records of an input, or its held-out ones, in order. */
 #pragma once
 
-#include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/schema/infer_schema.h"
 
 /* The caller sets the first three members, and zeroes the rest. */
 typedef struct fps_record_cursor {

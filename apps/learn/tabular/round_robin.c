@@ -2,7 +2,7 @@
  * memory spills to disk in chunks, until its unit is built. */
 #include "apps/learn/tabular/round_robin.h"
 
-#include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/schema/infer_schema.h"
 #include "common/base/parallel.h"
 #include "common/base/sizes.h"
 

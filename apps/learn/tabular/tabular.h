@@ -4,7 +4,7 @@
 #pragma once
 
 #include "apps/app.h"
-#include "apps/learn/tabular/schema.h"
+#include "apps/learn/tabular/schema/schema.h"
 #include "common/input/formats/labelled/labelling.h"
 
 #define FPS_TABULAR_FORMATS "libsvm", "csv", "jsonl", "idx", "labelled-text"

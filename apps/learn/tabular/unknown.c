@@ -1,9 +1,9 @@
 #include "apps/learn/tabular/unknown.h"
 
-#include "apps/learn/tabular/record_cursor.h"
 #include "apps/learn/tabular/absent_class.h"
-#include "apps/learn/tabular/categories.h"
-#include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/record_cursor.h"
+#include "apps/learn/tabular/schema/categories.h"
+#include "apps/learn/tabular/schema/infer_schema.h"
 #include "apps/lib/test_fit.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -141,8 +141,9 @@ static bool count_records(fps_value_counts *counts, const fps_labelled_data *rec
     counts->keys = g_new0(uint64_t, (size_t)fps_ids_count(records->keys) + 1);
     counts->labels = g_new0(uint64_t, fps_ids_count(records->labels));
     g_auto(fps_record_cursor) cursor = {records, every, .wants_held_out = every != 0};
-    for (const struct fps_labelled_record *record; (record = fps_record_cursor_next(&cursor, error)) != NULL;)
-count_record(counts, record);
+    for (const struct fps_labelled_record *record;
+         (record = fps_record_cursor_next(&cursor, error)) != NULL;)
+        count_record(counts, record);
     return !cursor.has_failed;
 }
 

@@ -1,6 +1,6 @@
 #include "common/input/detect/profile.h"
 
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 #include <math.h>
 

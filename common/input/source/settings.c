@@ -1,8 +1,8 @@
 /* The settings of the `input` section. */
 #include "common/input/source/setting_types.h"
 #include "common/input/source/source.h"
-#include "common/input/text/amount.h"
-#include "common/input/text/date.h"
+#include "common/input/values/amount.h"
+#include "common/input/values/date.h"
 
 static const char *const on_error_choices[] = {"fail", "skip", NULL};
 

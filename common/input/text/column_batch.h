@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/input/text/cell.h"
-#include "common/input/text/date.h"
+#include "common/input/values/date.h"
 
 #define FPS_NO_COLUMN SIZE_MAX
 

@@ -1,8 +1,8 @@
 /* The layout of a text file: where its records start, and how they are split. */
 #pragma once
 
-#include "common/input/text/amount.h"
 #include "common/input/text/tokenizer.h"
+#include "common/input/values/amount.h"
 
 struct fps_layout {
     struct fps_dialect dialect;

@@ -1,6 +1,6 @@
 #include "tests/support/data/tabular.h"
 
-#include "apps/learn/tabular/shift.h"
+#include "apps/learn/tabular/encoding/shift.h"
 #include "common/base/text.h"
 
 const char *write_files(const char *folder, const char *text)

@@ -1,5 +1,5 @@
 /* A stream with its edge and its cloud, through faults and restarts. */
-#include "common/input/text/date.h"
+#include "common/input/values/date.h"
 #include "proto/rpc/client.h"
 #include "tests/support/system/jobs.h"
 #include "tests/support/system/recording_proxy.h"

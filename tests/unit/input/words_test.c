@@ -1,7 +1,7 @@
 /* Tests the one tokenizer, by the rules of LDA and of pipelines. */
 #include "common/base/random.h"
-#include "common/input/text/unicode.h"
-#include "common/input/text/words.h"
+#include "common/input/values/unicode.h"
+#include "common/input/values/words.h"
 #include "tests/support/support.h"
 
 #define ACUTE "\u0301"

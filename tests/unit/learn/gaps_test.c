@@ -1,5 +1,5 @@
 /* Tests that an empty numeric cell stands for the training mean, at federated sites too. */
-#include "apps/learn/tabular/encoding.h"
+#include "apps/learn/tabular/encoding/encoding.h"
 #include "tests/support/data/tabular.h"
 #include "tests/unit/learn/trained.h"
 

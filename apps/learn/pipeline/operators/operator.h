@@ -9,10 +9,10 @@
 
 #include "apps/learn/pipeline/batch.h"
 #include "apps/learn/sums.h"
-#include "apps/learn/tabular/schema.h"
+#include "apps/learn/tabular/schema/schema.h"
 #include "common/base/random.h"
 #include "common/base/settings.h"
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 enum {
     FPS_MAX_BRANCHES = 16

@@ -1,6 +1,6 @@
 /* From text to tokens: lowercase, tokenize and ngrams. */
 #include "apps/learn/pipeline/operators/operator.h"
-#include "common/input/text/unicode.h"
+#include "common/input/values/unicode.h"
 
 static struct fps_field record_text(const fps_batch *batch, size_t record)
 {

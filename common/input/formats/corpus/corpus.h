@@ -4,7 +4,7 @@
 #include "common/base/sizes.h"
 #include "common/input/ids/ids.h"
 #include "common/input/source/spool.h"
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 enum {
     FPS_MAX_WORDS = FPS_SIZE(1 << 26, 1 << 10)

@@ -1,6 +1,6 @@
 #include "common/input/formats/labelled/table_rows.h"
 
-#include "common/input/text/words.h"
+#include "common/input/values/words.h"
 
 static void put_category(fps_record_writer *writer, size_t column, struct fps_field name)
 {

@@ -1,7 +1,7 @@
 /* The ways to write a time in one cell: as a date, or as a period such as a quarter. */
 #pragma once
 
-#include "common/input/text/date.h"
+#include "common/input/values/date.h"
 
 /* Models store these numbers. */
 enum fps_notation {
