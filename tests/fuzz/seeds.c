@@ -153,7 +153,7 @@ static void save_checkpoint(uint64_t first_table, uint64_t last_table)
     if (first_table < last_table) {
         head.plan.bytes[0] = 1;
         head.meta = (struct fps_checkpoint_meta){
-            {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8, .optimizer = {0}}}}, .rounds_left = 2},
+            {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}, .optimizer = {0}}, .rounds_left = 2},
             .started_us = 1,
             .moves = {1, 1, 1, 1}};
     }

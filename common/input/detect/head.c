@@ -99,18 +99,23 @@ static struct fps_record_shape shape_of(const fps_head *head, const fps_record_s
     return shape;
 }
 
+/* Whether a line that begins with `mark` comes below the first plain record, and has its shape. */
+static bool has_marked_records(const fps_head *head, const fps_record_sample *top, char mark)
+{
+    FPS_EACH (record, head->sample.records)
+        if (record->line > top->records.at->line && *record->start == mark)
+            return true;
+    return false;
+}
+
 /* Above the first plain record, "#two words" has the shape of an edge too. */
 static bool check_top_marks(const fps_head *head, const fps_record_sample *top, GError **error)
 {
     const struct fps_record *first = head->sample.records.at;
-    if (head->names != NULL || first == NULL || first->line >= top->records.at->line ||
-        head->layout.dialect.shape.numbers != 0)
-        return true;
-    for (size_t row = 1; row < head->sample.records.count; row++)
-        if (head->sample.records.at[row].line > top->records.at->line &&
-            *head->sample.records.at[row].start == *first->start)
-            return true;
-    return fps_header_votes_of(head, &head->sample, 0, 1).familiar > 0 ||
+    return head->names != NULL || first == NULL || first->line >= top->records.at->line ||
+           head->layout.dialect.shape.numbers != 0 ||
+           has_marked_records(head, top, *first->start) ||
+           fps_header_votes_of(head, &head->sample, 0, 1).familiar > 0 ||
            fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": \"%s\" could be a comment or a record; set input.comment to "
                     "\"%c\" for a comment, or else to []",
@@ -213,6 +218,16 @@ static bool detect_delimited(fps_head *head, struct fps_text_block text, GError 
                                  !dialect->is_verbatim && !is_double_spaced(&top, position.first);
     head->layout.min_fields = head->layout.max_fields = head->width;
     take_sample(head, &text, &body);
+    /* "#Nodes: 100" is a comment above numbered ids, unless more such lines come among them. */
+    const struct fps_record *first = head->sample.records.at, *plain = top.records.at;
+    if ((dialect->shape.numbers & 1) != 0 && first != NULL && first->line < plain->line &&
+        !fps_field_is_missing_marker(first->fields[0]) &&
+        !has_marked_records(head, &top, *first->start)) {
+        fps_record_sample_clear(&head->sample);
+        g_free(head->profiles);
+        head->layout.comment_count = top.top_comment_count;
+        take_sample(head, &text, &(struct fps_text_block){plain->start, text.end, plain->line});
+    }
     return check_top_marks(head, &top, error);
 }
 
@@ -238,6 +253,7 @@ static bool has_quoted_fields(const struct fps_text_block *text)
 bool fps_head_detect(fps_head *head, struct fps_text_block text, GError **error)
 {
     head->layout = fps_numbers_layout(head->input);
+    head->layout.dialect.has_attributes = head->spec->shares_ids && !head->spec->is_ragged;
     if (head->spec->is_verbatim) {
         head->layout.dialect =
             (struct fps_dialect){"\t", no_comments, .is_verbatim = !has_quoted_fields(&text)};

@@ -6,6 +6,7 @@ enum {
     MAX_SUGGESTED_NAMES = 50,
     RECORDS_OF_A_CATEGORY = 10, /* sentences that average this many records are categories */
     MIN_TEXT_RECORDS = 8,
+    MAX_LEVELS = 30,
 };
 
 /* A site's names stay out of a message, since its first line could be a record. */
@@ -36,10 +37,24 @@ bool fps_head_find_column(const fps_head *head, const struct fps_column *asked, 
                           *column + 1, head->width, key);
 }
 
+/* A few values that recur and are not all amounts of one kind, such as 0, 1, 2 and 3+. */
+static bool has_levels(const fps_head *head, size_t column)
+{
+    const struct fps_column_profile *profile = &head->profiles[column];
+    uint64_t filled = fps_column_profile_filled(profile);
+    bool is_mixed =
+        profile->has_other_units || profile->words > 0 || 10 * profile->integers > filled;
+    return is_mixed && profile->with_unit > 0 && profile->compounds == 0 &&
+           20 * (profile->with_unknown_unit + profile->with_digits) >= filled &&
+           fps_record_sample_distinct(&head->sample, 0, column) <= MIN(filled / 5, MAX_LEVELS);
+}
+
 enum fps_column_type fps_head_type(const fps_head *head, size_t column)
 {
     const struct fps_column_profile *profile = &head->profiles[column];
     enum fps_column_type type = fps_column_profile_type(profile);
+    if (type == FPS_COLUMN_NUMBER && has_levels(head, column))
+        return FPS_COLUMN_WORD;
     if (type != FPS_COLUMN_TEXT)
         return type;
     size_t distinct = fps_record_sample_distinct(&head->sample, 0, column);

@@ -94,7 +94,10 @@ struct fps_column_profile fps_column_profile_of(const fps_record_sample *sample,
 
 enum fps_column_type fps_column_profile_type(const struct fps_column_profile *profile)
 {
-    uint64_t names = profile->has_other_units ? profile->with_unknown_unit : 0;
+    /* 2WD and 4WD are names beside AWD, and so is 12H beside 7F. */
+    bool is_mixed = profile->has_other_units || profile->words > 0;
+    uint64_t names =
+        is_mixed && 4 * profile->with_unknown_unit >= profile->with_unit ? profile->with_unit : 0;
     uint64_t numbers = profile->numbers - names, words = profile->words + names;
     if (fps_column_profile_filled(profile) == 0)
         return FPS_COLUMN_BLANK;
@@ -103,8 +106,8 @@ enum fps_column_type fps_column_profile_type(const struct fps_column_profile *pr
                       10 * (profile->with_unit - profile->with_unknown_unit) >= words;
     if (words > numbers + profile->dates + 2 * profile->compounds && !has_prices)
         return 2 * profile->sentences >= words ? FPS_COLUMN_TEXT : FPS_COLUMN_WORD;
-    if (profile->dates > numbers)
-        return FPS_COLUMN_DATE;
+    if (profile->dates > numbers) /* the season 2011-12 is no month beside 2012-13 */
+        return 10 * profile->with_digits > profile->dates + 10 ? FPS_COLUMN_WORD : FPS_COLUMN_DATE;
     return profile->codes > 0 && profile->fractions == 0 ? FPS_COLUMN_WORD : FPS_COLUMN_NUMBER;
 }
 

@@ -39,7 +39,7 @@ static inline uint64_t fps_column_profile_filled(const struct fps_column_profile
     return profile->numbers + profile->dates + profile->words;
 }
 
-/* The type of most cells. Codes make a column of words, and so do the likes of 1st, 2nd and 3rd.
+/* The type of most cells. Codes make a column of words, and so do the likes of 12A and 7B.
  * It is FPS_COLUMN_TEXT if most words are sentences, even if they repeat as categories do. */
 enum fps_column_type fps_column_profile_type(const struct fps_column_profile *profile);
 

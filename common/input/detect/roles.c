@@ -261,6 +261,9 @@ static void limit_fields(const fps_roles *roles, fps_head *head)
     layout->width_advice = head->spec->width_advice;
     if (!fps_format_spec_has(head->spec, FPS_ROLE_ID))
         return;
+    if (!is_told && roles->names == NULL && !fps_roles_take(head->spec, roles->columns, 0) &&
+        fps_record_sample_is_counter(&head->sample, 0))
+        layout->last_counted_line = head->sample.records.at[head->sample.records.count - 1].line;
     FPS_EACH (record, head->sample.records)
         narrowest = record->written >= needed ? MIN(narrowest, record->written) : narrowest;
     size_t named = roles->names != NULL ? g_strv_length(roles->names) : 0;

@@ -86,17 +86,27 @@ static bool place_all(const struct placement *p, choice *c, GError **error)
            distinct_in(p, *number) <= MAX_RATING_VALUES || fail_role(p, 0, error);
 }
 
-/* In a tree whose vertices are numbered in order, each comes after its parent. */
-static bool is_like_tree(const fps_head *head, const choice *c)
+/* Whether each target is below its source, as in a tree that is numbered in order, or most are the
+ * next number, as in a path. */
+static bool is_like_tree_or_path(const fps_head *head, const choice *c)
 {
+    size_t below = 0, next = 0, count = head->sample.records.count;
     FPS_EACH (record, head->sample.records) {
-        double child = 0, parent = 0;
-        if (!fps_field_real(fps_record_field(record, c->columns[0]), '.', &child) ||
-            !fps_field_real(fps_record_field(record, c->columns[1]), '.', &parent) ||
-            parent >= child)
-            return false;
+        double source = 0, target = 0;
+        if (fps_field_real(fps_record_field(record, c->columns[0]), '.', &source) &&
+            fps_field_real(fps_record_field(record, c->columns[1]), '.', &target)) {
+            below += target < source;
+            next += target == source + 1;
+        }
     }
-    return true;
+    return below == count || next + 1 >= count;
+}
+
+/* KONECT's files, which begin with a per cent sign, never number their lines. */
+static bool is_konect(const fps_head *head)
+{
+    return head->names == NULL && head->spec->shares_ids && *head->preamble.start == '%' &&
+           head->preamble.end > head->preamble.start;
 }
 
 /* The sources of a path or a ring count up too. Sets `first` past the first column if that numbers
@@ -105,7 +115,7 @@ static bool skip_row_ids(const struct placement *p, size_t *first, GError **erro
 {
     const fps_head *head = p->head;
     size_t column = p->free.at[0];
-    bool is_id = is_row_id(head, column);
+    bool is_id = is_row_id(head, column) && !is_konect(head);
     choice without, with = fps_placement_in_order(p, 0);
     if ((!is_id && !fps_column_profile_is_timestamps(&head->profiles[column])) ||
         !fps_placement_by_fit(p, 1, &without))
@@ -115,11 +125,16 @@ static bool skip_row_ids(const struct placement *p, size_t *first, GError **erro
     if (!is_id)
         return theirs <= ours || fail_role(p, 0, error);
     const struct fps_column_profile *target = &head->profiles[without.columns[1]];
-    if (ours >= CLEAR_OVERLAP && distinct_in(p, without.columns[1]) == 1 &&
-        (target->max == 1 || ours == 1))
+    bool is_constant = head->spec->shares_ids && distinct_in(p, without.columns[1]) == 1;
+    if (head->spec->shares_ids && fps_column_profile_is_timestamps(target) &&
+        !fps_column_profile_is_timestamps(&head->profiles[without.columns[0]]))
         return true;
+    if (is_constant && ours >= CLEAR_OVERLAP && (target->max == 1 || ours == 1))
+        return true;
+    if (is_constant && target->max == 1 && head->names == NULL) /* weights, or a star */
+        return fail_role(p, 0, error);
     *first = 1;
-    return ours < CLEAR_OVERLAP || ours <= (is_like_tree(head, &with) ? 1 : 2) * theirs ||
+    return ours < CLEAR_OVERLAP || ours <= (is_like_tree_or_path(head, &with) ? 1 : 2) * theirs ||
            fail_role(p, 0, error);
 }
 
@@ -160,8 +175,8 @@ static bool are_ends_doubtful(const struct placement *p, size_t first, const cho
         return distinct_in(p, c->columns[1]) == 1 &&
                fps_placement_has_alternative(p, first, c, 1) && ours == 0;
     if (first == 0)
-        return ours == 0 && theirs >= CLEAR_OVERLAP && other.columns[0] != c->columns[0] &&
-               never_falls(p->head, c->columns[0]);
+        return !is_konect(p->head) && ours == 0 && theirs >= CLEAR_OVERLAP &&
+               other.columns[0] != c->columns[0] && never_falls(p->head, c->columns[0]);
     /* Each vertex of an adjacency list may have three neighbours. */
     for (size_t at = 1; at < p->free.count; at++)
         if (fps_record_sample_overlap(&p->head->sample, p->free.at[0], p->free.at[at]) <

@@ -45,7 +45,7 @@ static bool read_file(fps_reader *reader, fps_head *head, fps_roles *roles,
                       const struct fps_role_handler *handler, GError **error)
 {
     const struct fps_format_spec *spec = head->spec;
-    struct fps_column_request requests[FPS_MAX_COLUMN_ROLES];
+    struct fps_column_request requests[FPS_MAX_COLUMN_ROLES] = {0};
     if (!fps_roles_assign(roles, head, error))
         return fps_head_fail_at(head, error);
     for (size_t role = 0; role < spec->role_count; role++)

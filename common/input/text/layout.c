@@ -12,6 +12,13 @@ bool fps_layout_check_record(const struct fps_layout *layout, const struct fps_r
         return fps_fail(error, FPS_INVALID, "\"%s\" %s (column %zu)",
                         fps_field_excerpt(record->fields[record->count - 1]).text, record->error,
                         record->count);
+    uint32_t number = 0;
+    if (layout->last_counted_line != 0 && record->line > layout->last_counted_line &&
+        fps_field_digits(record->fields[0], &number) && number <= 1)
+        return fps_fail(error, FPS_INVALID,
+                        "column 1 was taken for row numbers, but starts again at %u; give "
+                        "input.columns as numbers",
+                        number);
     if (record->written < layout->min_fields)
         return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
                         fps_record_excerpt(record).text, record->written,

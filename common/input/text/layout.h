@@ -14,6 +14,9 @@ struct fps_layout {
     bool allows_remarks;      /* past max_fields, unless the first one is a whole number */
     const char *width_advice; /* for too many fields; or NULL */
 
+    /* If not 0, column 1 has no role because it counts the records up to this line. */
+    uint64_t last_counted_line;
+
     /* Records are short whole numbers, one for each role and in order, with one byte between
      * them. No setting or header gives such a line another meaning. */
     bool is_plain;

@@ -121,8 +121,8 @@ static const char *read_quoted(fps_tokenizer *tokenizer, const char *open, struc
 /* NetworkX ends a line with the edge's attributes, as in "a b {'weight': 2}". */
 static bool starts_attributes(const fps_tokenizer *tokenizer, const char *at)
 {
-    return *at == '{' && (at[1] == '\'' || at[1] == '"') && tokenizer->record.count > 2 &&
-           at[strcspn(at, "\r\n") - 1] == '}';
+    return *at == '{' && (at[1] == '\'' || at[1] == '"') && tokenizer->dialect.has_attributes &&
+           tokenizer->record.count == 3 && at[strcspn(at, "\r\n") - 1] == '}';
 }
 
 /* Returns where the fields end. */

@@ -26,7 +26,7 @@ void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dia
                                  .scratch = g_string_new(NULL)};
     tokenizer->needs_slow_path[(uint8_t)FPS_BYTE_ORDER_MARK[0]] = true;
     tokenizer->needs_slow_path[(uint8_t)FPS_NO_BREAK_SPACE[0]] = true;
-    tokenizer->needs_slow_path['{'] = true;
+    tokenizer->needs_slow_path['{'] = dialect->has_attributes;
     for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
         tokenizer->needs_slow_path[(uint8_t)(*mark)[0]] = true;
 }

@@ -17,6 +17,7 @@ struct fps_dialect {
     bool is_verbatim;          /* a line is split at its first tab alone, and quotes mean nothing */
     bool keeps_blank_lines;    /* as records of one empty field; unless verbatim, not at the end */
     bool keeps_empty_rows;     /* a line of nothing but separators and quotes is a record */
+    bool has_attributes;       /* a third field may be NetworkX's, as in {'weight': 2} */
     bool refuses_new_keys;     /* that are not among `keys` */
     const fps_json_keys *keys; /* if set, each line is a JSON object */
     struct fps_record_shape shape;

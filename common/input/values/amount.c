@@ -2,6 +2,7 @@
 
 #include "common/base/settings.h"
 #include "common/base/text.h"
+#include "common/input/values/date.h"
 
 #include <math.h>
 
@@ -72,7 +73,7 @@ static void take_digits(const char **at, char *out)
         if (!g_ascii_isdigit(*next))
             break;
         if (next > *at)
-            *out++ = groups ? ' ' : **at;
+            *out++ = *(groups ? " " : *at);
         *out = *next;
         *at = next + 1;
     }
@@ -133,9 +134,15 @@ static bool take_unit(const char *at, struct fps_amount *amount)
     size -= size > start + 2 && amount->unit[size - 1] == 's';
     amount->unit[size] = '\0';
     struct fps_field unit = {amount->unit, size};
-    amount->has_unknown_unit = start == 0 && !is_apart && g_ascii_isalpha(*unit.text) &&
-                               !fps_field_among_any_case(unit, measures) &&
-                               !fps_field_among_any_case(unit, currencies);
+    /* Neither 3rd, "1998 Q1" nor "2002 Feb" is an amount. */
+    if (fps_field_among_any_case(unit, is_apart ? FPS_WORDS("q2", "q3")
+                                                : FPS_WORDS("st", "nd", "rd", "th")) ||
+        fps_month_of_name(unit) != 0)
+        return false;
+    amount->has_unknown_unit =
+        strchr(amount->unit, '+') != NULL ||
+        (start == 0 && !is_apart && g_ascii_isalpha(*unit.text) &&
+         !fps_field_among_any_case(unit, measures) && !fps_field_among_any_case(unit, currencies));
     return true;
 }
 

@@ -22,7 +22,7 @@ enum fps_decimal_mark {
 struct fps_amount {
     double with_point, with_comma; /* its value under each decimal mark, or NaN; 7% is 0.07 */
     char unit[FPS_UNIT_BYTES];     /* without spaces or a plural's s; empty for none */
-    bool has_unknown_unit;         /* as in 3rd or 12A, which may as well be a name */
+    bool has_unknown_unit;         /* as in 12A or 20+, which may as well be a name */
 };
 
 /* False if the field is a number under neither mark. */

@@ -15,6 +15,10 @@ static const struct reading codes[] = {
     {CELLS("0", "10"), "p | q x:10"},
     {CELLS("0.5", "05"), NUMBERS(0.5, 5)},
     {CELLS("12A", "7C"), "p x=12A:1 | q x=7C:1"},
+    {TABLE, "x,y\n2WD,p\n4WD,q\nAWD,q\n", "p x=2WD:1 | q x=4WD:1 | q x=AWD:1"},
+    {CELLS("7F", "12H"), "p x=7F:1 | q x=12H:1"},
+    {CELLS("1998 Q2", "1998 Q3"), "p x=1998 Q2:1 | q x=1998 Q3:1"},
+    {CELLS("1st", "1st"), "p x=1st:1 | q x=1st:1"},
 };
 READINGS_TEST(whole_numbers_with_a_leading_zero_are_categories, codes)
 
@@ -108,6 +112,8 @@ static const struct reading gaps[] = {
     {CELLS("EU", "NA"), "p x=EU:1 | q x=NA:1"},
     {TABLE, "x,y\n4,p\n6,q\nunsure,q\n", "p x:4 | q x:6 | q x=:1", "'missing': 'unsure'",
      "input.missing"},
+    {TABLE, "x,y\n4,None\n6,Mild\n", "None x:4 | Mild x:6"},
+    {TABLE, "x,y\n4,1\n6,None\n", "!is a missing label"},
 };
 READINGS_TEST(a_missing_marker_is_a_gap_among_numbers_and_a_value_among_words, gaps)
 
@@ -136,6 +142,8 @@ static const struct {
     const char *expected[3], *decided;
 } late_types[] = {
     {"80331", {"01067", "1067"}, {"x=80331:1", "x=01067:1", "x=1067:1"}, "1 of categories (x)"},
+    {"8", {"05", "2.5"}, {"x:8", "x:5", "x:2.5"}, "columns: 2 of numbers"},
+    {"12A", {"7B", "3C"}, {"x=12A:1", "x=7B:1", "x=3C:1"}, "1 of categories (x)"},
     {"", {"2.5", "40"}, {"x=:1", "x:2.5", "x:40"}, "columns: 2 of numbers"},
     {"NA", {"2.5", "40"}, {"x=:1", "x:2.5", "x:40"}, "columns: 2 of numbers"},
     {"", {"red", "blue"}, {"x=:1", "x=red:1", "x=blue:1"}, "1 of categories (x)"},
@@ -150,6 +158,15 @@ static const struct {
     {"1,250", {"0,5", "3"}, {"x:1.25", "x:0.5", "x:3"}, "columns: 2 of numbers"},
     {"1,250", {"2,000.5", "3"}, {"x:1250", "x:2000.5", "x:3"}, "columns: 2 of numbers"},
 };
+
+START_TEST(a_few_recurring_values_such_as_3_plus_are_categories)
+{
+    const char *text = test_format("x,y\n%s", repeat("0,p\n1,q\n2,p\n3+,q\n", 6));
+    struct outcome outcome = reading_try(&(struct reading){TABLE, text});
+    ck_assert_pstr_eq(outcome.error, NULL);
+    assert_contains(outcome.records, "p x=2:1 | q x=3+:1");
+}
+END_TEST
 
 /* In odd iterations the late cells are in a second part. */
 START_TEST(a_type_that_only_late_records_show_holds_for_the_early_ones)
@@ -179,6 +196,7 @@ Suite *test_suite(void)
     add_readings(tcase, whole_numbers_with_a_leading_zero_are_categories, codes);
     add_readings(tcase, dates_are_days_in_the_order_that_their_column_shows, dates);
     add_readings(tcase, sentences_are_words_unless_they_repeat_as_categories_do, sentences);
+    tcase_add_test(tcase, a_few_recurring_values_such_as_3_plus_are_categories);
     add_readings(tcase, amounts_are_read_or_refused_and_never_become_categories, amounts);
     add_readings(tcase, a_missing_marker_is_a_gap_among_numbers_and_a_value_among_words, gaps);
     add_readings(tcase, test_records_are_read_with_the_types_of_training, kept);

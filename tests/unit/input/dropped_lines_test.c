@@ -34,6 +34,8 @@ static const struct reading comments[] = {
      COMMENTS("2 comment lines")},
     {TABLE, "# weighed in May\nkg,cm,pet\n#9,40,dog\n" PET_ROWS "# end\n", PETS,
      COMMENTS("3 comment lines")},
+    {EDGES, "#Nodes: 3\n#Edges: 2\n1 2\n2 3\n", "1>2 2>3",
+     .decided = "\n2 comment lines skipped\n"},
 };
 READINGS_TEST(comments_are_skipped_and_counted, comments)
 
@@ -64,6 +66,7 @@ static const struct reading headings[] = {
     {TABLE, "firm,kg,y\na,4,1\nb,5,2\nTotal,9,3\n", "1 firm=a:1 kg:4 | 2 firm=b:1 kg:5",
      "'on_error': 'skip'", "a row of totals"},
     {TABLE, "firm,y\na,2\nTotal,1\n", "2 firm=a:1 | 1 firm=Total:1"},
+    {TABLE, "op,y\nmin,2\nmax,3\nsum,4\n", "2 op=min:1 | 3 op=max:1 | 4 op=sum:1"},
 };
 READINGS_TEST(titles_further_headers_and_empty_rows_are_skipped_and_counted, headings)
 

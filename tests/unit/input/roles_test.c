@@ -52,6 +52,10 @@ static const struct reading other_ids[] = {
     {TABLE, "kg,paid,pet\n4,71,cat\n20,15,dog\n", "cat kg:4 paid:71 | dog kg:20 paid:15"},
     {TABLE, "vet_id,kg,pet\n7,4,cat\n8,20,dog\n" NEXT_FILE "kg,vet_id,pet\n3,8,cat\n9,7,dog\n",
      "cat kg:4 vet_id:7 | dog kg:20 vet_id:8 | cat kg:3 vet_id:8 | dog kg:9 vet_id:7"},
+    {EDGES, "0 1 5\n1 2 3\n2 3 1\n3 0 2\n", "0>1 1>2 2>3 3>0", ENDS(1, 2), "input.columns"},
+    {EDGES, "1 50 1\n2 70 1\n3 60 1\n", "1>50 2>70 3>60", ENDS(1, 2), "input.columns"},
+    {EDGES, "% asym\n1 50 60\n2 70 50\n3 60 70\n", "1>50 2>70 3>60"},
+    {EDGES, "1 0 1650000300\n2 1 1650000400\n3 1 1650000900\n", "1>0 2>1 3>1"},
 };
 READINGS_TEST(ids_that_are_needed_or_do_not_count_rows_keep_their_role, other_ids)
 
@@ -177,6 +181,15 @@ static const struct reading missing_ids[] = {
 };
 READINGS_TEST(a_missing_marker_among_numbered_ids_is_no_id, missing_ids)
 
+START_TEST(a_counter_that_starts_again_is_not_taken_for_row_numbers)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned row = 0; row < 2400; row++)
+        g_string_append_printf(text, "%u %u %u 7\n", row % 1200, 50 + row / 1200, 1 + row % 5);
+    reading_check(&(struct reading){RATINGS, text->str, "!1:1201: column 1 was taken for row"});
+}
+END_TEST
+
 /* Each shop comes once in the sample, and again on the second day. */
 START_TEST(a_column_whose_cells_repeat_only_later_is_a_feature)
 {
@@ -226,6 +239,7 @@ Suite *test_suite(void)
     add_readings(tcase, ragged_lines_are_never_cut_to_fit, ragged);
     add_readings(tcase, a_matrix_or_a_pivot_table_is_not_taken_for_a_list, matrices);
     add_readings(tcase, a_time_is_never_an_id_a_weight_or_a_rating, times);
+    tcase_add_test(tcase, a_counter_that_starts_again_is_not_taken_for_row_numbers);
     add_readings(tcase, a_missing_marker_among_numbered_ids_is_no_id, missing_ids);
     tcase_add_loop_test(tcase, a_column_whose_cells_repeat_only_later_is_a_feature, 0, 2);
     tcase_add_loop_test(tcase, a_counter_is_left_out_of_a_long_file, 0, 6);

@@ -45,6 +45,7 @@ static bool is_open(const struct fps_column_info *info, const struct fps_column_
         return info->notation.date_order == FPS_DATES_AUTO &&
                !fps_date_evidence_order(&profile->date_evidence, &order, NULL);
     return info->type == FPS_COLUMN_BLANK ||
+           (info->type == FPS_COLUMN_NUMBER && 2 * profile->with_unknown_unit > profile->numbers) ||
            (info->type == FPS_COLUMN_NUMBER && profile->unclear > 0 &&
             info->notation.decimal == FPS_DECIMAL_UNKNOWN);
 }
@@ -64,7 +65,7 @@ static void list_features(fps_labelled_table *t, const fps_head *head,
             continue;
         feature->profile = head->profiles[column];
         feature->is_open = is_open(info, &feature->profile);
-        feature->may_have_codes = info->type == FPS_COLUMN_NUMBER &&
+        feature->may_have_codes = info->type == FPS_COLUMN_NUMBER && !feature->is_open &&
                                   feature->profile.integers == feature->profile.numbers;
     }
     t->requests = g_new0(struct fps_column_request, t->features.count + 2);
@@ -107,14 +108,19 @@ static bool bind_ids(fps_labelled_table *t, const fps_head *head, fps_labelled_d
                     "there is no column of ids, as there is in the first part");
 }
 
-/* The greatest label of the head's records but the last, which may be the total. */
+/* The greatest label that is no sum of those in the head, whose last record may be the total. */
 static double max_label_of(const fps_head *head, size_t label)
 {
-    fps_record_sample others = head->sample;
-    others.records.count -= others.records.count > 0;
-    struct fps_column_profile profile =
-        fps_column_profile_of(&others, 0, label, head->input->missing);
-    return profile.max > 0 ? profile.max : INFINITY;
+    double sum = 0, max = 0;
+    for (size_t row = 0; row + 1 < head->sample.records.count; row++) {
+        struct fps_amount amount;
+        if (!fps_amount_parse(fps_record_sample_field(&head->sample, row, label), &amount))
+            continue;
+        double value = fmin(amount.with_point, amount.with_comma);
+        sum += value;
+        max = fmax(max, value);
+    }
+    return max > 0 ? fmax(max, 0.99 * sum) : INFINITY;
 }
 
 static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelled_reader *ctx,
@@ -136,6 +142,7 @@ static bool begin_file(fps_labelled_table *t, fps_head *head, struct fps_labelle
     else
         fps_unique_columns_bind(&t->unique, t->map.column_set, head);
     t->max_label = labelled ? max_label_of(head, t->map.label) : INFINITY;
+    ctx->has_numeric_labels = labelled && head->profiles[t->map.label].numbers > 0;
     bool has_ids = ctx->data->has_ids;
     t->requests[t->features.count] = fps_label_request(ctx, head, t->map.label);
     t->requests[t->features.count + 1] = (struct fps_column_request){

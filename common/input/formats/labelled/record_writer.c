@@ -75,7 +75,10 @@ const char *fps_record_writer_class_error(const fps_record_writer *writer, struc
         return "is over the " G_STRINGIFY(FPS_MAX_ID_BYTES) " bytes of a class";
     if (declared != NULL)
         return fps_classes_find(declared, name) == FPS_NO_ID ? "is not in input.classes" : NULL;
+    /* None is a class beside Mild and Severe. */
     return fps_field_is_missing_marker(name) &&
+                   (writer->parent->has_numeric_labels ||
+                    !fps_field_among_any_case(name, FPS_WORDS("none", "."))) &&
                    !fps_field_among(name, writer->parent->input->classes)
                ? "is a missing label; set input.on_error to \"skip\" to leave such records out, "
                  "or if it names a class, list all classes in input.classes"

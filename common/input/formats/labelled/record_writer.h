@@ -17,7 +17,8 @@ struct fps_labelled_reader {
     fps_reader *reader;
     size_t file;
     fps_dictionary *keys, *labels;
-    fps_classes *classes; /* the only ones to accept, or NULL */
+    fps_classes *classes;    /* the only ones to accept, or NULL */
+    bool has_numeric_labels; /* in the head of the current table */
     double max_value;
     void **writers;
     const void *format; /* the format's own state */

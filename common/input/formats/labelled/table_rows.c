@@ -2,6 +2,10 @@
 
 #include "common/input/values/words.h"
 
+enum {
+    LINE_BITS = 40
+};
+
 static void put_category(fps_record_writer *writer, size_t column, struct fps_field name)
 {
     char digits[FPS_DECIMAL_BYTES];
@@ -41,7 +45,7 @@ static bool take_category(fps_record_writer *writer, const struct fps_table_feat
 
 /* Plain numbers in a column that began empty need no second reading. */
 static void take_open(fps_record_writer *writer, struct fps_table_feature *feature,
-                      struct fps_field text)
+                      struct fps_field text, uint64_t line)
 {
     double value = 0;
     if (text.size == 0 || fps_field_is_missing_marker(text)) {
@@ -54,6 +58,14 @@ static void take_open(fps_record_writer *writer, struct fps_table_feature *featu
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->parent->lock);
     fps_column_profile_add(&feature->profile, text, NULL);
     feature->has_changed |= !is_plain;
+    /* The column's unit is that of its earliest cell, whichever thread comes first. */
+    uint64_t place = (uint64_t)writer->parent->file << LINE_BITS | line;
+    struct fps_amount amount;
+    if (!is_plain && (feature->unit_place == 0 || place < feature->unit_place) &&
+        fps_amount_parse(text, &amount) && *amount.unit != '\0') {
+        memcpy(feature->profile.unit, amount.unit, sizeof amount.unit);
+        feature->unit_place = place;
+    }
 }
 
 static bool take_feature(fps_record_writer *writer, struct fps_table_feature *feature,
@@ -65,7 +77,7 @@ static bool take_feature(fps_record_writer *writer, struct fps_table_feature *fe
         return take_category(writer, feature, fps_column_batch_cell(batch, index, row), cell.text,
                              error);
     if (type == FPS_COLUMN_TEXT && feature->is_open)
-        take_open(writer, feature, cell.text);
+        take_open(writer, feature, cell.text, batch->records[row].line);
     else if (type == FPS_COLUMN_TEXT)
         put_words(writer, feature->column, cell.text);
     else if (isnan(cell.number))
@@ -117,17 +129,22 @@ static bool take_row(fps_record_writer *writer, const fps_column_batch *batch, s
     return true;
 }
 
+/* A leading zero makes codes of whole numbers, unless there are fractions too. */
 static void find_codes(struct fps_labelled_reader *ctx, struct fps_table_feature *feature,
-                       const fps_column_batch *batch, size_t position, size_t first, size_t end)
+                       const fps_column_batch *batch, size_t index, size_t first, size_t end)
 {
+    uint64_t codes = 0, fractions = 0;
     for (size_t row = first; row < end; row++) {
-        if (fps_field_is_code(fps_record_field(&batch->records[row], position))) {
-            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
-            feature->profile.codes++;
-            feature->has_changed = true;
-            return;
-        }
+        double value = fps_column_batch_number(batch, index, row);
+        codes += fps_field_is_code(fps_cell_field(fps_column_batch_cell(batch, index, row)));
+        fractions += fabs(value) < 0x1p53 && value != (double)(int64_t)value;
     }
+    if (codes + fractions == 0)
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
+    feature->profile.codes += codes;
+    feature->profile.fractions += fractions;
+    feature->has_changed = feature->profile.codes > 0 && feature->profile.fractions == 0;
 }
 
 bool fps_labelled_table_take_rows(void *state, const fps_column_batch *batch, size_t *row,
@@ -137,8 +154,7 @@ bool fps_labelled_table_take_rows(void *state, const fps_column_batch *batch, si
     const fps_labelled_table *t = writer->parent->format;
     for (size_t i = 0; i < t->features.count; i++)
         if (t->features.at[i].may_have_codes)
-            find_codes(writer->parent, &t->features.at[i], batch, batch->requests[i].position, *row,
-                       end);
+            find_codes(writer->parent, &t->features.at[i], batch, i, *row, end);
     size_t first = *row;
     while (*row < end && take_row(writer, batch, *row, error))
         ++*row;

@@ -12,7 +12,8 @@ struct fps_table_feature {
     const json_t *categories;
     bool is_open;        /* its cells are not decoded, but added to the profile */
     bool may_have_codes; /* whole numbers that were not asked for as such */
-    bool has_changed;    /* this and the profile are guarded by the reader's lock */
+    bool has_changed;    /* this and the rest are guarded by the reader's lock */
+    uint64_t unit_place; /* the file and line of the profile's unit, or 0 */
     struct fps_column_profile profile;
 };
 
