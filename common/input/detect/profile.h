@@ -52,10 +52,3 @@ bool fps_column_profile_is_timestamps(const struct fps_column_profile *profile);
 
 /* The same, or that of dates such as 20260131. */
 bool fps_column_profile_is_times(const struct fps_column_profile *profile);
-
-/* Digits with a leading zero, which a number would not have. */
-static inline bool fps_field_is_code(struct fps_field field)
-{
-    return field.size > 1 && field.text[0] == '0' && g_ascii_isdigit(field.text[1]) &&
-           fps_field_is_integer(field);
-}

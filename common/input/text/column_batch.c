@@ -21,6 +21,7 @@ void fps_column_batch_start(fps_column_batch *batch, const struct fps_column_req
                                 .records = g_new(struct fps_record, capacity),
                                 .errors = g_new(GError *, capacity),
                                 .cells = g_new(union fps_column_cell, capacity * width),
+                                .traits = g_new0(uint8_t, width),
                                 .fields = g_array_new(FALSE, FALSE, sizeof(struct fps_field))};
 }
 
@@ -38,6 +39,7 @@ void fps_column_batch_clear(fps_column_batch *batch)
     g_free(batch->records);
     g_free(batch->errors);
     g_free(batch->cells);
+    g_free(batch->traits);
     g_array_unref(batch->fields);
 }
 
@@ -114,18 +116,25 @@ static void decode_numbers(fps_column_batch *batch, size_t column)
     union fps_column_cell *cells = fps_column_batch_column(batch, column);
     bool is_plain = request->type == FPS_COLUMN_NUMBER && *request->notation.unit == '\0';
     bool has_points = (request->notation.decimal & FPS_DECIMAL_COMMA) == 0;
+    bool has_code = false, has_fraction = false;
     for (size_t row = 0; row < batch->count; row++) {
         struct fps_field field = fps_record_field(&batch->records[row], request->position);
         bool is_fast =
             is_plain && (batch->missing == NULL || !fps_field_among(field, batch->missing));
         uint32_t whole = 0;
-        if (is_fast && fps_field_digits(field, &whole))
-            cells[row].number = whole;
-        else if (!is_fast || !has_points || !fps_field_real(field, '.', &cells[row].number) ||
-                 !isfinite(cells[row].number))
-            decode_other(request, fps_column_batch_cell(batch, column, row), &cells[row].number,
+        double *value = &cells[row].number;
+        if (is_fast && fps_field_digits(field, &whole)) {
+            *value = whole;
+            has_code |= (*field.text == '0') & (field.size > 1);
+            continue;
+        }
+        if (!is_fast || !has_points || !fps_field_real(field, '.', value) || !isfinite(*value))
+            decode_other(request, fps_column_batch_cell(batch, column, row), value,
                          &batch->errors[row]);
+        has_fraction = has_fraction || *value > floor(*value);
+        has_code |= !has_fraction && !isnan(*value) && fps_field_is_code(field);
     }
+    batch->traits[column] = (uint8_t)(has_code * FPS_HAS_CODE | has_fraction * FPS_HAS_FRACTION);
 }
 
 static void decode_texts(fps_column_batch *batch, size_t column)

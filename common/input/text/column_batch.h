@@ -40,6 +40,12 @@ union fps_column_cell {
     struct fps_field text; /* padded, and valid until the block of lines ends */
 };
 
+/* Flags for what some cell of a column of numbers has. */
+enum fps_number_trait {
+    FPS_HAS_CODE = 1, /* digits with a leading zero */
+    FPS_HAS_FRACTION = 2,
+};
+
 typedef struct fps_column_batch {
     const struct fps_column_request *requests;
     size_t width;         /* the count of requests */
@@ -49,7 +55,8 @@ typedef struct fps_column_batch {
     struct fps_record *records;
     GError **errors; /* by row: why the record is bad, or NULL */
     union fps_column_cell *cells;
-    GArray *fields; /* of all records */
+    uint8_t *traits; /* by column: enum fps_number_trait */
+    GArray *fields;  /* of all records */
 } fps_column_batch;
 
 /* `requests` and `missing` must outlive the batch. */

@@ -143,3 +143,10 @@ static inline struct fps_excerpt fps_text_excerpt(const char *text)
 {
     return fps_field_excerpt(fps_text_field(text));
 }
+
+/* Digits with a leading zero, which a number would not have. */
+static inline bool fps_field_is_code(struct fps_field field)
+{
+    return field.size > 1 && field.text[0] == '0' && g_ascii_isdigit(field.text[1]) &&
+           fps_field_is_integer(field);
+}

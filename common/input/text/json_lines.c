@@ -153,6 +153,10 @@ static void set_field(const struct walk *walk, json_t *value)
 void fps_json_lines_split(fps_tokenizer *tokenizer, struct fps_field line)
 {
     struct fps_record *record = &tokenizer->record;
+    if (fps_json_lines_split_flat(tokenizer, line))
+        return;
+    for (size_t column = 0; column < record->count; column++)
+        record->fields[column] = (struct fps_field){line.text, 0};
     g_autoptr(json_t) object = parse_line(line);
     g_autoptr(GString) key = g_string_new(NULL);
     if (object != NULL) {

@@ -22,3 +22,7 @@ struct fps_tokenizer;
 
 /* Sets the fields of the tokenizer's record, or its error, from a line that is not blank. */
 void fps_json_lines_split(struct fps_tokenizer *tokenizer, struct fps_field line);
+
+/* The same for a flat object with all the keys in order. Returns false for any other line, and may
+ * then have changed the fields. */
+bool fps_json_lines_split_flat(struct fps_tokenizer *tokenizer, struct fps_field line);

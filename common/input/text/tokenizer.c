@@ -133,7 +133,7 @@ static void split_json(fps_tokenizer *tokenizer)
     if (strspn(line.text, " \t\r") == line.size)
         return;
     do
-        *fps_tokenizer_add_field(tokenizer) = (struct fps_field){line.text, 0};
+        fps_tokenizer_add_field(tokenizer);
     while (record->count < tokenizer->dialect.keys->names->len);
     record->written = record->count;
     fps_json_lines_split(tokenizer, line);

@@ -64,6 +64,31 @@ START_TEST(each_key_is_a_column)
 }
 END_TEST
 
+static const char *const values[] = {"2.50",       "3.0",
+                                     "100",        "100.00",
+                                     "-7",         "0",
+                                     "0.0",        "1e2",
+                                     "true",       "false",
+                                     "null",       "''",
+                                     "'a b'",      "' a'",
+                                     "'a\\u0062'", "007",
+                                     "1.",         "-",
+                                     "tru",        "nul",
+                                     "'a",         "12345678901234567890"};
+
+/* A space before a colon takes a line off the fast path. */
+START_TEST(the_fast_path_gives_what_jansson_gives)
+{
+    struct outcome outcomes[2];
+    for (size_t i = 0; i < 2; i++)
+        outcomes[i] = reading_try(&(struct reading){
+            TABLE,
+            as_json(test_format("{'x':'z','y':0}\n{'x'%s:%s,'y':1}\n", i ? " " : "", values[_i]))});
+    ck_assert_int_eq(outcomes[0].error != NULL, outcomes[1].error != NULL);
+    ck_assert_pstr_eq(outcomes[0].records, outcomes[1].records);
+}
+END_TEST
+
 static const struct reading mistakes[] = {
     {TABLE, CAT "{'kg': 9, 'y': 'do\n" DOG, PETS, "'on_error': 'skip'", NOT_AN_OBJECT,
      .decided = "\n1 bad record skipped\n"},
@@ -128,6 +153,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("json lines");
     TCase *tcase = test_case(suite, "json");
     add_readings(tcase, each_key_is_a_column, objects);
+    tcase_add_loop_test(tcase, the_fast_path_gives_what_jansson_gives, 0, G_N_ELEMENTS(values));
     add_readings(tcase, a_bad_line_is_refused_or_counted, mistakes);
     tcase_add_test(tcase, a_learner_refuses_a_late_key_with_advice_that_works);
     tcase_add_test(tcase, a_late_key_does_not_matter_to_a_graph);

@@ -130,20 +130,12 @@ static bool take_row(fps_record_writer *writer, const fps_column_batch *batch, s
 }
 
 /* A leading zero makes codes of whole numbers, unless there are fractions too. */
-static void find_codes(struct fps_labelled_reader *ctx, struct fps_table_feature *feature,
-                       const fps_column_batch *batch, size_t index, size_t first, size_t end)
+static void note_traits(struct fps_labelled_reader *ctx, struct fps_table_feature *feature,
+                        unsigned traits)
 {
-    uint64_t codes = 0, fractions = 0;
-    for (size_t row = first; row < end; row++) {
-        double value = fps_column_batch_number(batch, index, row);
-        codes += fps_field_is_code(fps_cell_field(fps_column_batch_cell(batch, index, row)));
-        fractions += fabs(value) < 0x1p53 && value != (double)(int64_t)value;
-    }
-    if (codes + fractions == 0)
-        return;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
-    feature->profile.codes += codes;
-    feature->profile.fractions += fractions;
+    feature->profile.codes += (traits & FPS_HAS_CODE) != 0;
+    feature->profile.fractions += (traits & FPS_HAS_FRACTION) != 0;
     feature->has_changed = feature->profile.codes > 0 && feature->profile.fractions == 0;
 }
 
@@ -153,8 +145,8 @@ bool fps_labelled_table_take_rows(void *state, const fps_column_batch *batch, si
     fps_record_writer *writer = state;
     const fps_labelled_table *t = writer->parent->format;
     for (size_t i = 0; i < t->features.count; i++)
-        if (t->features.at[i].may_have_codes)
-            find_codes(writer->parent, &t->features.at[i], batch, i, *row, end);
+        if (t->features.at[i].may_have_codes && batch->traits[i] != 0)
+            note_traits(writer->parent, &t->features.at[i], batch->traits[i]);
     size_t first = *row;
     while (*row < end && take_row(writer, batch, *row, error))
         ++*row;
