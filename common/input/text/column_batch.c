@@ -7,13 +7,17 @@
 
 enum {
     BATCH_CELLS = FPS_SIZE(2048, 8), /* with their fields, they stay in a core's cache */
-    MAX_BATCH_ROWS = 255,            /* not a power of two, so that columns share no cache sets */
+    WIDE_BATCH_CELLS =
+        FPS_SIZE(1 << 16, 8), /* in a wide table, each column still needs some rows */
+    WIDE_BATCH_ROWS = 15,
+    MAX_BATCH_ROWS = 255, /* not a power of two, so that columns share no cache sets */
 };
 
 void fps_column_batch_start(fps_column_batch *batch, const struct fps_column_request *requests,
                             size_t width, char *const *missing)
 {
-    size_t capacity = MIN(BATCH_CELLS / MAX(width, 1) | 1, MAX_BATCH_ROWS);
+    size_t wide_rows = MIN(WIDE_BATCH_CELLS / MAX(width, 1), WIDE_BATCH_ROWS);
+    size_t capacity = MIN(MAX(BATCH_CELLS / MAX(width, 1), wide_rows) | 1, MAX_BATCH_ROWS);
     *batch = (fps_column_batch){requests,
                                 width,
                                 missing,
