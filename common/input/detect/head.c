@@ -23,19 +23,6 @@ void fps_known_columns_clear(fps_known_columns *known)
     g_clear_pointer(&known->names, g_hash_table_unref);
 }
 
-/* Where most lines begin with a comment mark, as hashtags do, they are the records. */
-static bool is_mostly_marked(const fps_head *head, const struct fps_text_block *text)
-{
-    struct fps_dialect dialect = {"\t", head->layout.dialect.comments, .shape.width = SIZE_MAX};
-    g_auto(fps_record_sample) lines;
-    fps_record_sample_take(&lines, &dialect, text, SIZE_MAX);
-    size_t marked = 0, count = lines.records.count;
-    FPS_EACH (line, lines.records)
-        marked += strchr("#%", *line->start) != NULL;
-    return count > 1 && 2 * marked > count &&
-           strchr("#%", *lines.records.at[count - 1].start) != NULL;
-}
-
 static void take_names(fps_head *head, const fps_record_sample *top,
                        const struct fps_header_position *position)
 {
@@ -79,47 +66,6 @@ static struct fps_text_block skip_heading(fps_head *head, const struct fps_text_
     head->title_count = position->first - (position->header != NULL) + tokenizer.blank_count;
     head->layout.comment_count = tokenizer.comment_count;
     return body;
-}
-
-static struct fps_record_shape shape_of(const fps_head *head, const fps_record_sample *top,
-                                        size_t first)
-{
-    struct fps_record_shape shape = {head->spec->is_ragged ? SIZE_MAX : head->width, 0, false};
-    for (size_t column = 0; column < MIN(head->width, 64); column++) {
-        struct fps_column_profile profile =
-            fps_column_profile_of(top, first, column, head->input->missing);
-        shape.numbers |=
-            (uint64_t)(profile.numbers > profile.words + profile.dates && profile.with_unit == 0)
-            << column;
-        shape.starts_with_text |=
-            column == 0 && !fps_format_spec_has(head->spec, FPS_ROLE_ID) &&
-            (fps_column_profile_type(&profile) == FPS_COLUMN_TEXT ||
-             (profile.words > 0 && fps_format_spec_has(head->spec, FPS_ROLE_TEXT)));
-    }
-    return shape;
-}
-
-/* Whether a line that begins with `mark` comes below the first plain record, and has its shape. */
-static bool has_marked_records(const fps_head *head, const fps_record_sample *top, char mark)
-{
-    FPS_EACH (record, head->sample.records)
-        if (record->line > top->records.at->line && *record->start == mark)
-            return true;
-    return false;
-}
-
-/* Above the first plain record, "#two words" has the shape of an edge too. */
-static bool check_top_marks(const fps_head *head, const fps_record_sample *top, GError **error)
-{
-    const struct fps_record *first = head->sample.records.at;
-    return head->names != NULL || first == NULL || first->line >= top->records.at->line ||
-           head->layout.dialect.shape.numbers != 0 ||
-           has_marked_records(head, top, *first->start) ||
-           fps_header_votes_of(head, &head->sample, 0, 1).familiar > 0 ||
-           fps_fail(error, FPS_INVALID,
-                    "%s:%" PRIu64 ": \"%s\" could be a comment or a record; set input.comment to "
-                    "\"%c\" for a comment, or else to []",
-                    head->name, first->line, fps_record_excerpt(first).text, *first->start);
 }
 
 static void take_sample(fps_head *head, const struct fps_text_block *text,
@@ -197,7 +143,7 @@ static bool detect_delimited(fps_head *head, struct fps_text_block text, GError 
 {
     struct fps_dialect *dialect = &head->layout.dialect;
     bool guesses_comments = head->input->comment == NULL && !dialect->is_verbatim;
-    if (guesses_comments && is_mostly_marked(head, &text))
+    if (guesses_comments && fps_head_is_mostly_marked(head, &text))
         dialect->shape.width = SIZE_MAX;
     if (!fps_separator_detect(head, &text, error))
         return false;
@@ -211,24 +157,21 @@ static bool detect_delimited(fps_head *head, struct fps_text_block text, GError 
         return false;
     struct fps_text_block body = skip_heading(head, &text, &top, &position);
     if (guesses_comments)
-        dialect->shape = shape_of(head, &top, position.first);
+        dialect->shape = fps_head_record_shape(head, &top, position.first);
     /* Where an empty cell is all that a line has, pandas writes "" and Excel nothing. */
     dialect->keeps_empty_rows = head->width == 1;
     dialect->keeps_blank_lines = head->width == 1 && !head->spec->is_ragged &&
                                  !dialect->is_verbatim && !is_double_spaced(&top, position.first);
     head->layout.min_fields = head->layout.max_fields = head->width;
     take_sample(head, &text, &body);
-    /* "#Nodes: 100" is a comment above numbered ids, unless more such lines come among them. */
-    const struct fps_record *first = head->sample.records.at, *plain = top.records.at;
-    if ((dialect->shape.numbers & 1) != 0 && first != NULL && first->line < plain->line &&
-        !fps_field_is_missing_marker(first->fields[0]) &&
-        !has_marked_records(head, &top, *first->start)) {
+    if (fps_head_has_false_start(head, &top)) {
+        const struct fps_record *plain = top.records.at;
         fps_record_sample_clear(&head->sample);
         g_free(head->profiles);
         head->layout.comment_count = top.top_comment_count;
         take_sample(head, &text, &(struct fps_text_block){plain->start, text.end, plain->line});
     }
-    return check_top_marks(head, &top, error);
+    return fps_head_check_top_marks(head, &top, error);
 }
 
 /* Read as delimited text, a Matrix Market banner would pass for a comment, and the size line for a

@@ -52,3 +52,17 @@ struct fps_header_votes {
 /* Compares the record at `index` with those from `below` on. */
 struct fps_header_votes fps_header_votes_of(const fps_head *head, const fps_record_sample *sample,
                                             size_t index, size_t below);
+
+/* Where most lines begin with a comment mark, as hashtags do, they are the records. */
+bool fps_head_is_mostly_marked(const fps_head *head, const struct fps_text_block *text);
+
+/* The shape of the records from `first` on. */
+struct fps_record_shape fps_head_record_shape(const fps_head *head, const fps_record_sample *top,
+                                              size_t first);
+
+/* Whether the sample begins above the first plain record with a blank line, or with "#Nodes: 100"
+ * where ids are numbers and no such line comes among them. */
+bool fps_head_has_false_start(const fps_head *head, const fps_record_sample *top);
+
+/* Above the first plain record, "#two words" has the shape of an edge too. */
+bool fps_head_check_top_marks(const fps_head *head, const fps_record_sample *top, GError **error);

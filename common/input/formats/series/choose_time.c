@@ -228,7 +228,7 @@ bool fps_series_choose_time(const struct fps_series_sample *sample, size_t asked
                             const bool *is_taken, fps_series_format *format,
                             struct fps_series_doubts *doubts, GError **error)
 {
-    struct candidate best = {NO_TIME}, as_asked = {NO_TIME};
+    struct candidate best = {.rank = NO_TIME}, as_asked = best;
     size_t found = FPS_NO_COLUMN, numeric = 0;
     for (size_t column = 0; column < sample->width; column++) {
         struct fps_series_profile profile = fps_series_profile_of(sample, column);
