@@ -40,6 +40,16 @@ WRAP(void, g_mutex_lock, GMutex *mutex)
     note_locked(mutex);
 }
 
+WRAP(gboolean, g_mutex_trylock, GMutex *mutex)
+{
+    gboolean locked = REAL(g_mutex_trylock)(mutex);
+    if (locked) {
+        __tsan_mutex_pre_lock(mutex, __tsan_mutex_try_lock);
+        __tsan_mutex_post_lock(mutex, __tsan_mutex_try_lock, 0);
+    }
+    return locked;
+}
+
 WRAP(void, g_mutex_unlock, GMutex *mutex)
 {
     note_unlocking(mutex);
