@@ -73,15 +73,15 @@ static double add_offsets(shifter *s, double sign)
     return sign * encoding->label_offset;
 }
 
-static void append_record(shifter *s, struct fps_labelled_record head, GString *records)
+static void append_record(shifter *s, struct fps_labelled_record *head, GString *records)
 {
-    head.count = (uint32_t)s->count;
-    head.form = FPS_LABELLED_DOUBLES;
-    head.id_bytes = 0;
+    head->count = (uint32_t)s->count;
+    head->form = FPS_LABELLED_DOUBLES;
+    head->id_bytes = 0;
     size_t at = records->len;
     struct fps_labelled_record *record =
-        (void *)(g_string_set_size(records, at + fps_labelled_bytes(&head))->str + at);
-    *record = head;
+        (void *)(g_string_set_size(records, at + fps_labelled_bytes(head))->str + at);
+    *record = *head;
     memcpy(record->keys, s->keys, s->count * sizeof *s->keys);
     memcpy(record->keys + s->count, s->values, s->count * sizeof *s->values);
     s->count = 0;
@@ -100,7 +100,7 @@ static void shift_record(shifter *s, const fps_mapping *mapping,
     double change = add_offsets(s, -1);
     if (change != 0)
         head.target += change;
-    append_record(s, head, records);
+    append_record(s, &head, records);
 }
 
 static bool has_offsets(const struct fps_input_encoding *encoding)
@@ -177,7 +177,7 @@ GString *fps_unit_decode(const fps_tabular_schema *schema, const struct fps_exam
             head.class =
                 (uint32_t)(examples->labels[r] >= 0 ? examples->labels[r] : (double)classes);
         remove_filled(&s, is_missing);
-        append_record(&s, head, records);
+        append_record(&s, &head, records);
     }
     return records;
 }
