@@ -2,6 +2,15 @@
 
 #include "common/base/text.h"
 
+/* A footer such as "60 rows selected" is no pair of ids with a remark. */
+static bool ends_in_remark(const struct fps_record *record, size_t max_fields)
+{
+    size_t ids = 0;
+    for (size_t i = 0; i < max_fields; i++)
+        ids += record->fields[i].size == 0 || fps_field_is_integer(record->fields[i]);
+    return ids >= MIN(max_fields, 2) && !fps_field_is_integer(record->fields[max_fields]);
+}
+
 bool fps_layout_check_record(const struct fps_layout *layout, const struct fps_record *record,
                              GError **error)
 {
@@ -24,7 +33,7 @@ bool fps_layout_check_record(const struct fps_layout *layout, const struct fps_r
                         fps_record_excerpt(record).text, record->written,
                         fps_plural(record->written), layout->min_fields);
     return record->count <= layout->max_fields ||
-           (layout->allows_remarks && !fps_field_is_integer(record->fields[layout->max_fields])) ||
+           (layout->allows_remarks && ends_in_remark(record, layout->max_fields)) ||
            fps_fail(error, FPS_INVALID,
                     "\"%s\" makes more than the %zu fields of other lines; quote a field that "
                     "holds the separator%s",

@@ -11,7 +11,7 @@ struct fps_layout {
 
     /* A record with fewer or more fields is bad, since its fields may have shifted. */
     size_t min_fields, max_fields;
-    bool allows_remarks;      /* past max_fields, unless the first one is a whole number */
+    bool allows_remarks;      /* words past max_fields, after ids that are whole numbers */
     const char *width_advice; /* for too many fields; or NULL */
 
     /* If not 0, column 1 has no role because it counts the records up to this line. */

@@ -12,6 +12,8 @@ struct example {
 #define UNDIRECTED .graph.undirected = {.is_set = true, .value = 1}
 #define MTX .settings = "'format': 'mtx'"
 #define ADJACENCY .settings = "'format': 'adjacency'"
+#define RING "1 2\n2 3\n3 4\n4 5\n5 6\n6 7\n7 8\n8 1\n"
+#define RING_ARCS "1>2 2>3 3>4 4>5 5>6 6>7 7>8 8>1"
 #define BANNER "%%MatrixMarket matrix coordinate "
 
 static const char *const spellings[] = {
@@ -78,6 +80,9 @@ static const struct example readable[] = {
     {BANNER "pattern symmetric\n2 2 1\n2 1\n", "1>2 2>1", {MTX, UNDIRECTED}},
     {BANNER "REAL General\r\n2 2 1\r\n1 2 2.5e-1", "1>2:0.25", {MTX, WEIGHTED}},
     {"1 2 3\n2\t3\n", "1>2 1>3 2>3", {ADJACENCY}},
+    {RING "x y\n", RING_ARCS " x>y", {.settings = "'format': 'adjacency', 'separator': ' '"}},
+    {RING "x 1 2\n", RING_ARCS " x>1 x>2", {ADJACENCY}},
+    {RING "(8 rows)\n", RING_ARCS, {.settings = "'format': 'adjacency', 'on_error': 'skip'"}},
     {"node neighbours\n1: 2 3\n2:\n", "1>2 1>3", {ADJACENCY}},
     {"a,New York,NA,c\nc,,,\n",
      "a>c a>New York",
@@ -129,6 +134,11 @@ static const struct example refused[] = {
      {.settings = "'format': 'adjacency', 'columns': {'source': 1}"}},
     {"1 2\n", "params.weighted: does not apply", {ADJACENCY, WEIGHTED}},
     {"1\t2,3\n2\t1,3\n", "looks like a list", {ADJACENCY}},
+    {RING "Exported on Monday\n", "g.txt:9: \"Exported on Monday\" has words", {ADJACENCY}},
+    {RING "Total: 8\n", "set input.separator if they are ids", {ADJACENCY}},
+    {"```\n" RING "```\n", "g.txt:1: \"```\" has words", {ADJACENCY}},
+    {RING "Exported on Monday\n", "g.txt:9: \"Monday\" makes more than the 2 fields", {0}},
+    {RING "8 rows selected\n", "g.txt:9: \"selected\" makes more than the 2 fields", {0}},
     {"1 2\n", "%%MatrixMarket", {MTX}},
     {BANNER "real general\n2 2 1\n1 2 3\n", "input.format", {0}},
     {BANNER "complex general\n1 1 1\n1 1 1 1\n", "not \"complex\"", {MTX}},

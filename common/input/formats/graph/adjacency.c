@@ -3,6 +3,11 @@
 #include "common/input/formats/graph/declarations.h"
 #include "common/input/formats/graph/id_lists.h"
 
+enum {
+    MIN_NUMBERED_LINES = 8,
+    MAX_LINES_OF_WORDS = 2, /* one above the lists, and one below */
+};
+
 static const char *const vertex_names[] = {"vertex", "node", "id", "source", "src", "from", NULL};
 static const char *const neighbour_names[] = {
     "neighbors", "neighbours", "neighbor", "neighbour", "adjacent", "adjacency", "targets",
@@ -49,6 +54,28 @@ static size_t strip_colon(const struct fps_record *record, struct fps_field *ver
     return 1;
 }
 
+static bool is_mostly_numbers(const struct fps_record *record)
+{
+    struct fps_field vertex;
+    size_t first = strip_colon(record, &vertex), count = 1, numbers = fps_field_is_integer(vertex);
+    for (size_t column = first; column < record->count && 2 * numbers <= record->count; column++) {
+        count += record->fields[column].size > 0;
+        numbers += fps_field_is_integer(record->fields[column]);
+    }
+    return 2 * numbers > count;
+}
+
+/* Whether the vertices are numbered, so that a line of words is a footer and no list. */
+static bool has_numbered_vertices(const fps_head *head)
+{
+    size_t numbered = 0;
+    FPS_EACH (record, head->sample.records)
+        numbered += is_mostly_numbers(record);
+    return head->input->separator == NULL && head->input->missing == NULL &&
+           numbered >= MIN_NUMBERED_LINES &&
+           head->sample.records.count - numbered <= MAX_LINES_OF_WORDS;
+}
+
 static bool on_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
                     const struct fps_record *record, GError **error)
 {
@@ -61,6 +88,12 @@ static bool on_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
     for (; cell.column < record->count; cell.column++)
         if (!fps_cell_is_empty(cell) && !check_id(arcs, cell, error))
             return false;
+    const bool *is_numbered = arcs->context;
+    if (*is_numbered && !is_mostly_numbers(record))
+        return fps_fail(error, FPS_INVALID,
+                        "\"%s\" has words, and other lines have numbers; remove it, or set "
+                        "input.separator if they are ids",
+                        fps_record_excerpt(record).text);
 
     /* A vertex exists even if it has no arcs. */
     fps_lookups_add(&arcs->lookups, vertex, &arcs->lookups.discarded);
@@ -95,7 +128,8 @@ static bool read_file(struct fps_graph_reader *ctx, size_t file, bool *is_declar
     head.layout.max_fields = SIZE_MAX;
     struct fps_record_handler handler = {on_list, fps_arc_buffer_end_block, ctx->arcs};
     uint64_t count = 0;
-    return fps_arc_buffers_begin_file(ctx, NULL, fps_graph_is_undirected(ctx, *is_declared),
+    bool is_numbered = has_numbered_vertices(&head);
+    return fps_arc_buffers_begin_file(ctx, &is_numbered, fps_graph_is_undirected(ctx, *is_declared),
                                       error) &&
            fps_reader_read_rest(ctx->reader, &head.layout, &handler, &count, error);
 }
