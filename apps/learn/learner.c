@@ -201,7 +201,8 @@ static bool plan_matches_job(const fps_job *job, const struct fps_plan *plan)
         return plan->tables.count == 0;
     return has_tables(job, plan) && is_in_range(plan, FPS_META_TRAINING, 1) &&
            is_in_range(plan, FPS_META_VALUE_BOUND, 0) && is_in_range(plan, FPS_META_NORM, 0) &&
-           is_in_range(plan, FPS_META_LABEL_SPREAD, 0) && is_in_range(plan, FPS_META_CLIP_VALUE, 0);
+           is_in_range(plan, FPS_META_LABEL_SPREAD, 0) &&
+           is_in_range(plan, FPS_META_CLIP_VALUE, 0) && is_in_range(plan, FPS_META_OUTPUT_SCALE, 0);
 }
 
 bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)

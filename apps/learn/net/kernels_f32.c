@@ -90,6 +90,11 @@ static void run_layers(fps_f32_kernels *kernels, const struct fps_examples *exam
     }
 }
 
+static double output_scale(const fps_f32_kernels *kernels)
+{
+    return kernels->net.output_scale > 0 ? kernels->net.output_scale : 1;
+}
+
 static struct fps_outputs forward(fps_f32_kernels *kernels, const struct fps_examples *examples,
                                   struct fps_minibatch part, const float *local)
 {
@@ -101,7 +106,8 @@ static struct fps_outputs forward(fps_f32_kernels *kernels, const struct fps_exa
     for (size_t r = 0; r < part.count; r++)
         labels[r] = examples->labels[part.records[r]];
     for (size_t cell = 0; cell < cells; cell++)
-        out.values[cell] = kernels->layers[kernels->net.layers - 1].outputs[cell];
+        out.values[cell] =
+            output_scale(kernels) * kernels->layers[kernels->net.layers - 1].outputs[cell];
     return out;
 }
 
@@ -111,9 +117,11 @@ static void backward(fps_f32_kernels *kernels, const struct fps_outputs *out, co
                      float rate, float *local)
 {
     size_t last = kernels->net.layers - 1;
-    for (size_t cell = 0; cell < out->count * kernels->net.widths[last]; cell++)
-        kernels->layers[last].outputs[cell] =
-            fabs(out->values[cell]) < MIN_SLOPE ? 0 : (float)out->values[cell];
+    double factor = 1 / output_scale(kernels);
+    for (size_t cell = 0; cell < out->count * kernels->net.widths[last]; cell++) {
+        double slope = factor * out->values[cell];
+        kernels->layers[last].outputs[cell] = fabs(slope) < MIN_SLOPE ? 0 : (float)slope;
+    }
     for (size_t l = last; l > 0; l--) {
         float *slopes =
             reserve(&kernels->slopes[l % 2], out->count * kernels->net.widths[l - 1], sizeof rate);

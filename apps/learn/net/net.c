@@ -57,6 +57,7 @@ struct fps_net fps_net_of(const fps_job *job, const struct fps_plan *plan)
                       fps_plan_metadata(plan, FPS_META_CLASSES), NULL))
         g_assert_not_reached();
     net.clip_value = fps_plan_metadata(plan, FPS_META_CLIP_VALUE);
+    net.output_scale = fps_plan_metadata(plan, FPS_META_OUTPUT_SCALE);
     return net;
 }
 
@@ -121,7 +122,8 @@ void fps_net_gather_doubles(const struct fps_net *net, const struct fps_examples
         gather(net, examples, (const char *)table, (char *)local, net->widths[0] * sizeof *local);
 }
 
-/* Biases do not shrink with the weights, so a deep net's gain is never below 1. */
+/* Biases do not shrink with the weights, so a deep net's gain is never below 1. Its output scale
+ * makes up for small labels. */
 double fps_net_gain(const struct fps_net *net, const struct fps_plan *plan)
 {
     double spread = fps_plan_metadata(plan, FPS_META_LABEL_SPREAD);

@@ -26,7 +26,8 @@ struct fps_net {
     uint32_t widths[FPS_MAX_HIDDEN + 1];
     /* Optional: replaces `loss` in turning outputs into slopes and losses; see loss.h. */
     void (*slopes)(const struct fps_net *net, const struct fps_outputs *outputs);
-    double clip_value; /* FPS_META_CLIP_VALUE, or 0 */
+    double clip_value;   /* FPS_META_CLIP_VALUE, or 0 */
+    double output_scale; /* FPS_META_OUTPUT_SCALE, or 0 */
 };
 
 /* Validates the counts, which may be untrusted. */

@@ -147,13 +147,19 @@ static GBytes *convert(struct fps_npy_matrix *matrix, uint64_t type)
 GBytes *fps_weights_to_raw(const fps_row_codes *codes, const struct fps_net *net,
                            struct fps_npy_matrix *table)
 {
-    if (changes_nothing(codes))
+    if (changes_nothing(codes) && net->output_scale == 0)
         return NULL;
     bool narrows = table->shape.type == FPS_F32 && !needs_doubles(codes);
     g_autoptr(GBytes) raw = convert(table, FPS_F64);
     double *cells = (double *)table->cells;
+    struct fps_layer last = fps_net_layer(net, net->features, net->layers - 1);
     struct view v = {net, cells, cells + fps_net_layer(net, net->features, 0).biases,
-                     cells + fps_net_layer(net, net->features, net->layers - 1).biases};
+                     cells + last.biases};
+    if (net->output_scale > 0) {
+        for (size_t input = 0; input < last.inputs; input++)
+            cells[last.weights + input] *= net->output_scale;
+        *v.output_bias *= net->output_scale;
+    }
     scale_rows(v, codes, true);
     move_offsets(v, codes, 1);
     return narrows ? convert(table, FPS_F32) : g_steal_pointer(&raw);

@@ -10,7 +10,8 @@
 #include <inttypes.h>
 
 #define UNMATCHED UINT32_MAX
-#define REGRESSION_OUTPUT_SCALE 0.01
+#define REGRESSION_OUTPUT_GAIN 0.01
+#define MIN_OUTPUT_SCALE 0x1p-100 /* saved weights must be floats */
 
 /* An output of a layer, as a weighted sum of outputs of the earlier model's layer. With no terms,
  * the output keeps its initial weights. */
@@ -44,7 +45,7 @@ static void he_initialize(const initializer *s, uint64_t seed, double gain)
         struct fps_layer layer = fps_net_layer(s->net, s->net->features, l);
         struct fps_random random = fps_random_stream(seed, UINT64_MAX, l);
         double limit = gain * sqrt(6 / (double)MAX(layer.inputs, 1));
-        limit *= s->net->classes == 0 && l + 1 == s->net->layers ? REGRESSION_OUTPUT_SCALE : 1;
+        limit *= s->net->classes == 0 && l + 1 == s->net->layers ? REGRESSION_OUTPUT_GAIN : 1;
         for (size_t cell = 0; cell < layer.inputs * layer.outputs; cell++)
             fps_cell_set_checked(s->cells, s->type, layer.weights + cell,
                                  limit * (2 * fps_random_real(&random) - 1));
@@ -244,6 +245,30 @@ static bool warm_start(initializer *s, const fps_job *job, fps_plan_builder *bui
     return true;
 }
 
+/* Sets the plan's output scale if the labels are small, and takes it out of the cells that are in
+ * their terms. It is no smaller than an earlier model's last layer. A penalty is on the weights as
+ * they are saved, so it rules one out. */
+static void scale_output(const initializer *s, const fps_job *job, struct fps_plan *plan)
+{
+    const struct fps_learner_params *params = job->params;
+    struct fps_layer last = fps_net_layer(s->net, s->net->features, s->net->layers - 1);
+    struct fps_npy_matrix table = {plan->tables.at[0], s->cells};
+    size_t end = last.weights + (job->init != NULL ? last.inputs : 0);
+    double spread = fps_plan_metadata(plan, FPS_META_LABEL_SPREAD), largest = 0;
+    if (!(spread > 0) || params->l2.values[0] > 0)
+        return;
+    for (size_t cell = last.weights; cell < end; cell++)
+        largest = fmax(largest, fabs(fps_npy_matrix_cell(&table, cell)));
+    double scale = ldexp(1, ilogb(fmax(fmax(spread, largest), MIN_OUTPUT_SCALE)));
+    if (scale >= 1)
+        return;
+    fps_plan_set_metadata(plan, FPS_META_OUTPUT_SCALE, scale);
+    for (size_t cell = last.weights; cell < end; cell++)
+        fps_cell_set_checked(s->cells, s->type, cell, fps_npy_matrix_cell(&table, cell) / scale);
+    fps_cell_set_checked(s->cells, s->type, last.biases,
+                         fps_npy_matrix_cell(&table, last.biases) / scale);
+}
+
 bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
                               fps_plan_builder *builder, GError **error)
 {
@@ -263,5 +288,7 @@ bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
                          mean);
     if (job->init != NULL && !warm_start(&s, job, builder, error))
         return fps_fail_within(error, "init: ");
+    if (net->layers > 1)
+        scale_output(&s, job, &builder->plan);
     return fps_plan_builder_fill_table(builder, 0, cells, error);
 }

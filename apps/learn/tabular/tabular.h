@@ -26,6 +26,9 @@
  * a sixteenth of that. */
 #define FPS_META_LABEL_SPREAD "label_spread"
 #define FPS_META_LABEL_MEAN "label_mean"
+/* Only for a deep net with small labels: a power of two that multiplies its last layer. The net is
+ * trained as if the labels were divided by it. */
+#define FPS_META_OUTPUT_SCALE "output_scale"
 
 /* Why a job takes its labels as classes, which decides what happens if they look like a quantity.
  */

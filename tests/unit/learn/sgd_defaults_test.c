@@ -17,6 +17,7 @@ enum {
 struct column {
     double offset, growth; /* the column is offset + z, or with a growth, has a long tail */
     double outlier;        /* replaces the value of one record of class 1, unless it is 0 */
+    unsigned period;       /* if set, it replaces that of one record in this many */
 };
 
 static const char *write_table(struct column column, bool is_libsvm)
@@ -25,7 +26,9 @@ static const char *write_table(struct column column, bool is_libsvm)
     for (unsigned r = 0; r < RECORDS; r++) {
         double z = (r * 773 % RECORDS + 0.5) / RECORDS * 2 - 1, noise = sin(r);
         double x = column.growth > 0 ? exp(column.growth * pow(z, 51) + 2 * z) : column.offset + z;
-        x = r == 2 && column.outlier != 0 ? column.outlier : x;
+        x = r % (column.period > 0 ? column.period : RECORDS) == 2 && column.outlier != 0
+                ? column.outlier
+                : x;
         if (is_libsvm)
             g_string_append_printf(text, "%d 1:%.12g 2:%g %u:1\n", z > 0, x, noise, 3 + r % 50);
         else
@@ -38,8 +41,13 @@ static const struct {
     const char *app;
     struct column column;
 } outliers[] = {
-    {"mlp", {.outlier = 7e6}}, {"mlp", {.outlier = -7e6}},   {"mlp", {500, .outlier = -1e15}},
-    {"mlp", {.growth = 12}},   {"linear", {.outlier = 7e6}}, {"linear", {500, .outlier = 1e15}},
+    {"mlp", {.outlier = 7e6}},
+    {"mlp", {.outlier = -7e6}},
+    {"mlp", {500, .outlier = -1e15}},
+    {"mlp", {.growth = 12}},
+    {"linear", {.outlier = 7e6}},
+    {"linear", {500, .outlier = 1e15}},
+    {"mlp", {50, .outlier = 9999, .period = 31}},
 };
 
 START_TEST(outliers_do_not_hide_the_other_values)
@@ -71,6 +79,35 @@ START_TEST(a_table_without_outliers_is_not_clipped)
     g_auto(trained) model =
         trained_new("mlp", write_table((struct column){.offset = 500}, false), "'iterations': 1");
     ck_assert_double_eq(fps_plan_metadata(&model.run->builder->plan, FPS_META_CLIP_VALUE), 0);
+}
+END_TEST
+
+static const double label_sizes[] = {1e-2, 1e-6, 1e-14};
+
+static double largest_error(const trained *model, const char *path, double size)
+{
+    double predicted[RECORDS], largest = 0;
+    trained_predict(model, path, false, predicted, RECORDS);
+    for (unsigned r = 0; r < RECORDS; r++)
+        largest = fmax(largest, fabs(predicted[r] / size - (3 + sin(r) * sin(r))));
+    return largest;
+}
+
+START_TEST(mlp_learns_small_labels_and_init_keeps_their_scale)
+{
+    double size = label_sizes[_i];
+    g_autoptr(GString) text = g_string_new("x,y\n");
+    for (unsigned r = 0; r < RECORDS; r++)
+        g_string_append_printf(text, "%.9g,%.9g\n", sin(r), size * (3 + sin(r) * sin(r)));
+    const char *path = test_write("in.csv", text->str);
+    g_auto(trained) first = trained_new("mlp", path, "'units': 1");
+    ck_assert_double_lt(largest_error(&first, path, size), 0.1);
+    g_auto(trained) second =
+        trained_new("mlp", path,
+                    test_format("'iterations': 1, 'params': {'learning_rate': 1e-9}, 'init': '%s'",
+                                first.folder));
+    ck_assert_double_eq_tol(largest_error(&second, path, size), largest_error(&first, path, size),
+                            1e-3);
 }
 END_TEST
 
@@ -111,6 +148,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, linear_stays_near_the_optimum_whatever_the_class_of_an_outlier, 0,
                         2);
     tcase_add_test(tcase, a_table_without_outliers_is_not_clipped);
+    tcase_add_loop_test(tcase, mlp_learns_small_labels_and_init_keeps_their_scale, 0,
+                        G_N_ELEMENTS(label_sizes));
     tcase_add_test(tcase, a_small_table_gets_enough_rounds_to_reach_the_optimum);
     tcase_add_loop_test(tcase, a_large_table_or_a_job_that_says_so_gets_ten_iterations, 0, 2);
     return suite;

@@ -7,10 +7,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define TRIMMED_SHARE 0.02 /* at each end */
-#define MIN_RATIO 4.0      /* of a feature's spread to that of its bulk */
-#define MAX_RATIO 0x1p64   /* keeps the outliers well within a float */
-#define END_SHARE 0.2      /* the lowest and the highest values, whose classes show a trend */
+#define TRIMMED_SHARE 0.02      /* at each end */
+#define WIDE_TRIMMED_SHARE 0.15 /* for a frequent code such as 9999 */
+#define MIN_WIDE_RATIO 16.0     /* of the spreads under the two shares */
+#define MIN_RATIO 4.0           /* of a feature's spread to that of its bulk */
+#define MAX_RATIO 0x1p64        /* keeps the outliers well within a float */
+#define END_SHARE 0.2           /* the lowest and the highest values, whose classes show a trend */
 #define CLEAR_MAJORITY 0.7
 
 enum {
@@ -92,20 +94,29 @@ static bool is_outlier(const struct fps_feature_stats *stats, double value)
     return fabs(value - stats->bulk_mean) > FPS_CLIP_VALUE * stats->bulk_spread;
 }
 
+/* Of the sorted sample without this share at each end. */
+static struct fps_feature_stats trim(const struct column *column, double share)
+{
+    size_t count = column->sample.count, cut = (size_t)ceil(share * (double)count);
+    struct fps_value_sums sums = {0};
+    for (size_t i = cut; i < count - cut; i++)
+        fps_value_sums_add(&sums, column->sample.at[i].value);
+    return fps_value_sums_summarize(sums, sums.count / column->stats->share);
+}
+
 /* Missing values stand for the mean, so they would all be outliers if the mean is one. */
 static void measure_bulk(struct column *column, double records)
 {
     struct fps_feature_stats *stats = column->stats;
     struct point *points = column->sample.at;
-    size_t count = column->sample.count, cut = (size_t)ceil(TRIMMED_SHARE * (double)count),
-           end = (size_t)(END_SHARE * (double)count);
+    size_t count = column->sample.count, end = (size_t)(END_SHARE * (double)count);
     if (count < MIN_SAMPLE)
         return;
     qsort(points, count, sizeof *points, by_value);
-    struct fps_value_sums sums = {0};
-    for (size_t i = cut; i < count - cut; i++)
-        fps_value_sums_add(&sums, points[i].value);
-    struct fps_feature_stats bulk = fps_value_sums_summarize(sums, sums.count / stats->share);
+    struct fps_feature_stats bulk = trim(column, TRIMMED_SHARE),
+                             core = trim(column, WIDE_TRIMMED_SHARE);
+    if (core.spread > 0 && bulk.spread > MIN_WIDE_RATIO * core.spread)
+        bulk = core;
     stats->bulk_mean = bulk.mean;
     stats->bulk_spread = bulk.spread;
     if (stats->spread <= MIN_RATIO * bulk.spread || stats->spread > MAX_RATIO * bulk.spread ||

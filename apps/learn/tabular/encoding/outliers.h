@@ -1,7 +1,8 @@
 /* Outliers under SGD. One huge value, or a long tail, sets a feature's standard deviation, and
  * scaling by that leaves all its other values near zero. Such a feature is scaled by its bulk: its
- * values without the lowest and highest 2%. The outliers stay as they are, and so become large.
- * SGD clips the gradients of their records, which would otherwise throw the weights far off. */
+ * values without the lowest and highest 2%, or 15% if outliers remain. The outliers stay as they
+ * are, and so become large. SGD clips the gradients of their records, which would otherwise throw
+ * the weights far off. */
 #pragma once
 
 #include "apps/learn/tabular/encoding/feature_stats.h"
