@@ -71,15 +71,20 @@ static void add_readings(fps_forecaster *model, GArray *readings, const char *ke
                          struct fps_plan *plan)
 {
     const fps_sample_buffer *buffer = &model->recent;
-    size_t before = buffer->rows.count, dropped = 0;
-    for (size_t r = 0; r < readings->len; r++)
+    size_t before = buffer->rows.count, dropped = 0, empty = 0;
+    for (size_t r = 0; r < readings->len; r++) {
         dropped += fps_forecaster_add(model, reading_at(readings, r)) != FPS_ON_TIME;
+        empty += isnan(reading_at(readings, r)[1]) != 0;
+    }
     size_t filled = buffer->rows.count - before - (readings->len - dropped);
     plan->records_read -= dropped;
     plan->records_skipped += dropped;
     if (dropped > 0)
         fps_plan_add_decision(plan, "%s: left out %zu record%s whose time had been reached already",
                               key, dropped, fps_plural(dropped));
+    if (empty > 0)
+        fps_plan_add_decision(plan, "%s: the label is empty in %zu record%s", key, empty,
+                              fps_plural(empty));
     if (filled > 0)
         fps_plan_add_note(plan, "%s: filled %zu missing step%s with the values before", key, filled,
                           fps_plural(filled));

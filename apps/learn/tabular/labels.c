@@ -24,6 +24,12 @@ struct label_stats {
     struct fps_excerpt example;
 };
 
+/* Such as 007 and 01.10, but not 0.5 mg or 01:30. */
+static bool is_code(const char *name)
+{
+    return *name == '0' && g_ascii_isdigit(name[1]) && strchr(name, ':') == NULL;
+}
+
 static void add_label(struct label_stats *stats, const char *name)
 {
     struct fps_amount amount;
@@ -33,10 +39,12 @@ static void add_label(struct label_stats *stats, const char *name)
         stats->fractions += value != floor(value);
         stats->lowest = fmin(stats->lowest, value);
         stats->highest = fmax(stats->highest, value);
-    } else if (*name != '0' && g_utf8_validate(name, -1, NULL) &&
+    } else if (!is_code(name) && g_utf8_validate(name, -1, NULL) &&
                fps_amount_parse(fps_text_field(name), &amount) && !amount.has_unknown_unit) {
+        value = isnan(amount.with_point) ? amount.with_comma : amount.with_point;
         stats->numbers++;
         stats->amounts++;
+        stats->fractions += strpbrk(name, ".,") != NULL && value != floor(value);
     }
 }
 

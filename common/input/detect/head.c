@@ -111,14 +111,11 @@ static bool detect_json(fps_head *head, const struct fps_text_block *text, GErro
             fps_input_refuse(head->input, FPS_WORDS("header"), "the file is JSON Lines", error));
 }
 
-static bool find_header(fps_head *head, const fps_record_sample *top, fps_record_sample *comment,
+static bool find_header(fps_head *head, const struct fps_text_block *text,
+                        const fps_record_sample *top, fps_record_sample *comment,
                         struct fps_header_position *position, GError **error)
 {
-    const char *line = top->top_comment;
-    if (line != NULL)
-        fps_record_sample_take(
-            comment, &(struct fps_dialect){head->layout.dialect.separator, .comments = no_comments},
-            &(struct fps_text_block){line, strchr(line, '\n') + 1, top->records.at->line - 1}, 1);
+    fps_head_split_top_comment(head, text, top, comment);
     if (!fps_header_detect(head, top, comment->records.at, position, error))
         return fps_head_fail_at(head, error);
     struct fps_usual_width usual = fps_record_sample_width(top, position->first);
@@ -153,7 +150,7 @@ static bool detect_delimited(fps_head *head, struct fps_text_block text, GError 
     fps_record_sample_take(&top, dialect, &text, FPS_LAYOUT_RECORDS);
     if (top.records.count == 0)
         return true;
-    if (!find_header(head, &top, &comment, &position, error))
+    if (!find_header(head, &text, &top, &comment, &position, error))
         return false;
     struct fps_text_block body = skip_heading(head, &text, &top, &position);
     if (guesses_comments)

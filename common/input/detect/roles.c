@@ -1,5 +1,7 @@
 #include "common/input/detect/roles.h"
 
+#include "common/base/text.h"
+
 enum {
     MAX_SIDE_COLUMNS = 4 /* the first, among which users and items are looked for */
 };
@@ -91,8 +93,15 @@ static bool may_have_role(const fps_head *head, const size_t *columns, size_t ro
                                     : wanted == FPS_HINTED || column < 2;
 }
 
-/* "source_id" comes before "source_name", and "source" before both. A mention must be the only
- * one. */
+/* "source_id" comes before "source_name", and "source" before both. "start" and "end" come last,
+ * since beside other names they are times. */
+static size_t rank_of(const char *name)
+{
+    return fps_field_among_any_case(fps_text_field(name), FPS_WORDS("start", "end")) ? SIZE_MAX
+                                                                                     : strlen(name);
+}
+
+/* A mention must be the only one. */
 static size_t find_named(const fps_head *head, const size_t *columns, size_t role,
                          enum fps_name_match wanted)
 {
@@ -102,7 +111,7 @@ static size_t find_named(const fps_head *head, const size_t *columns, size_t rol
             continue;
         if (wanted == FPS_MENTIONED && best != FPS_NO_COLUMN)
             return FPS_NO_COLUMN;
-        if (best == FPS_NO_COLUMN || strlen(head->names[column]) < strlen(head->names[best]))
+        if (best == FPS_NO_COLUMN || rank_of(head->names[column]) < rank_of(head->names[best]))
             best = column;
     }
     return best;
@@ -167,11 +176,32 @@ static void assign_sides(const fps_head *head, size_t *columns)
     }
 }
 
+/* In "sender,receiver,source" and "node1,node2,target", the usual name of one end has another
+ * meaning. The ends are then the pair of hints, if their values overlap more. */
+static void prefer_hinted_ends(const fps_head *head, size_t *columns)
+{
+    size_t named[2], hinted[FPS_MAX_COLUMN_ROLES];
+    memcpy(hinted, columns, sizeof hinted);
+    for (size_t end = 0; end < 2; end++) {
+        named[end] = find_named(head, columns, end, FPS_NAMED);
+        hinted[end] = find_named(head, hinted, end, FPS_HINTED);
+        if (columns[end] != FPS_NO_COLUMN || hinted[end] == FPS_NO_COLUMN)
+            return;
+    }
+    if ((named[0] == FPS_NO_COLUMN) != (named[1] == FPS_NO_COLUMN) &&
+        fps_record_sample_overlap(&head->sample, hinted[0], hinted[1]) >
+            fps_record_sample_overlap(&head->sample, MIN(named[0], named[1]),
+                                      hinted[named[0] != FPS_NO_COLUMN]))
+        memcpy(columns, hinted, sizeof hinted);
+}
+
 /* Returns whether names found an id. */
 static bool assign_by_names(const fps_head *head, const fps_roles *earlier, size_t *columns)
 {
     size_t before[] = {columns[0], columns[1]};
     assign_as_earlier(head, earlier, columns);
+    if (head->spec->shares_ids)
+        prefer_hinted_ends(head, columns);
     assign_named(head, columns, FPS_NAMED, false);
     assign_named(head, columns, FPS_HINTED, false);
     assign_mentioned(head, columns);
@@ -221,6 +251,23 @@ static bool assign_text_and_label(const fps_head *head, size_t *columns, GError 
     return true;
 }
 
+/* One member of a JSON array would stand for all. An array may hold both ids, though. */
+static bool check_no_arrays(const fps_head *head, const size_t *columns, GError **error)
+{
+    for (size_t role = 0; role < 2; role++) {
+        const struct fps_column_role *spec = &head->spec->roles[role];
+        const char *array = fps_json_keys_array(head->keys, columns[role]);
+        if (array != NULL && !fps_column_is_set(&spec->asked) &&
+            g_strcmp0(array, fps_json_keys_array(head->keys, columns[1 - role])) != 0)
+            return fps_fail(error, FPS_INVALID,
+                            "\"%s\" is a list; write a line for each of its members, or if \"%s\" "
+                            "is one id, name it in input.columns.%s",
+                            fps_text_excerpt(array).text,
+                            fps_text_excerpt(head->names[columns[role]]).text, spec->key);
+    }
+    return true;
+}
+
 static bool assign_all(const fps_head *head, const fps_roles *earlier, size_t *columns,
                        GError **error)
 {
@@ -230,7 +277,8 @@ static bool assign_all(const fps_head *head, const fps_roles *earlier, size_t *c
         return false;
     bool by_name = head->names != NULL && assign_by_names(head, earlier, columns);
     return fps_format_spec_has(head->spec, FPS_ROLE_ID)
-               ? fps_roles_assign_by_position(head, columns, by_name, error)
+               ? fps_roles_assign_by_position(head, columns, by_name, error) &&
+                     check_no_arrays(head, columns, error)
                : assign_text_and_label(head, columns, error);
 }
 

@@ -11,10 +11,8 @@ void fps_record_sample_take(fps_record_sample *sample, const struct fps_dialect 
     fps_tokenizer *tokenizer = &sample->tokenizer;
     fps_tokenizer_start(tokenizer, dialect, text);
     while (sample->records.count < max && fps_tokenizer_next(tokenizer)) {
-        if (sample->records.count == 0) {
-            sample->top_comment = tokenizer->last_comment;
+        if (sample->records.count == 0)
             sample->top_comment_count = tokenizer->comment_count;
-        }
         struct fps_record *copy = fps_list_add(sample->records);
         *copy = tokenizer->record;
         copy->fields = g_memdup2(copy->fields, copy->count * sizeof *copy->fields);

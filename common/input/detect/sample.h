@@ -13,8 +13,7 @@ enum {
 typedef struct fps_record_sample {
     fps_tokenizer tokenizer;
     FPS_LIST(struct fps_record) records;
-    const char *top_comment; /* the text of the last comment above the first record, or NULL */
-    uint64_t top_comment_count;
+    uint64_t top_comment_count; /* above the first record */
 } fps_record_sample;
 
 /* Takes up to `max` records. The sample is valid as long as `text` is. */

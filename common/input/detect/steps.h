@@ -33,7 +33,12 @@ struct fps_header_position {
     size_t first;                    /* the index of the first record of data */
 };
 
-/* `comment` is the last comment above the sample, split as a record; or NULL. Sets head->line. */
+/* Splits the comment above `top` that is most like a header: one of the last few that has known
+ * names, or else the last with a word. `comment` starts as zeros, and gets at most one record. */
+void fps_head_split_top_comment(const fps_head *head, const struct fps_text_block *text,
+                                const fps_record_sample *top, fps_record_sample *comment);
+
+/* `comment` is such a comment, or NULL. Sets head->line. */
 bool fps_header_detect(fps_head *head, const fps_record_sample *sample,
                        const struct fps_record *comment, struct fps_header_position *position,
                        GError **error);

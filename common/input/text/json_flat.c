@@ -4,10 +4,6 @@
 #include "common/input/text/json_lines.h"
 #include "common/input/text/tokenizer.h"
 
-enum {
-    MAX_WHOLE_DIGITS = 18 /* fit in 64 bits */
-};
-
 static const char *skip_spaces(const char *at)
 {
     while (*at == ' ')
@@ -32,18 +28,23 @@ static const char *take_string(const char *at, struct fps_field *field)
     return *end == '"' && *at != ' ' && end[-1] != ' ' ? end + 1 : NULL;
 }
 
-/* 2.50 gives 2.5 and 3.0 gives 3, as they do through jansson. */
-static const char *take_number(const char *at, struct fps_field *field)
+const char *fps_json_take_number(const char *at, struct fps_field *field)
 {
     const char *digits = at + (*at == '-'), *point = skip_digits(digits), *end = point;
-    if (point == digits || point - digits > MAX_WHOLE_DIGITS ||
-        (*digits == '0' && point > digits + 1))
+    if (point == digits || (*digits == '0' && point > digits + 1))
         return NULL;
     if (*point == '.' && g_ascii_isdigit(point[1]))
         end = skip_digits(point + 1);
     const char *last = end;
-    while (last > point && (last[-1] == '0' || last[-1] == '.'))
-        last--;
+    if (*end == 'e' || *end == 'E') {
+        const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
+        last = end = skip_digits(exponent);
+        if (end == exponent)
+            return NULL;
+    } else {
+        while (last > point && (last[-1] == '0' || last[-1] == '.'))
+            last--;
+    }
     *field = (struct fps_field){at, (size_t)(last - at)};
     return end;
 }
@@ -53,7 +54,7 @@ static const char *take_value(const char *at, struct fps_field *field)
     if (*at == '"')
         return take_string(at, field);
     if (!g_ascii_isalpha(*at))
-        return take_number(at, field);
+        return fps_json_take_number(at, field);
     size_t size = *at == 'f' ? strlen("false") : strlen("true");
     *field = (struct fps_field){at, *at == 'n' ? 0 : size};
     return strncmp(at,

@@ -1,22 +1,10 @@
-/* JSON Lines: turns the object on a line into the fields of a record, one for each key. A nested
- * key is named "outer.inner". An array of strings is one field, and other arrays have the keys
- * "name.0", "name.1" and so on. */
+/* JSON Lines: turns the object on a line into the fields of a record, one for each key. */
 #pragma once
 
-#include "common/input/text/lines.h"
+#include "common/input/text/json_keys.h"
 
-/* The keys of a file, each with its column. */
-typedef struct fps_json_keys {
-    GPtrArray *names; /* ends with NULL */
-    GHashTable *columns;
-} fps_json_keys;
-
-/* Whether the first line of `head` that is not blank is a JSON object. */
+/* Whether the first line of `head` that is neither blank nor {} is a JSON object. */
 bool fps_json_lines_detect(const struct fps_text_block *head);
-
-/* The keys of the first `records` lines, in the order of the line that has the most. */
-fps_json_keys *fps_json_keys_find(const struct fps_text_block *head, size_t records);
-void fps_json_keys_free(fps_json_keys *keys);
 
 struct fps_tokenizer;
 
@@ -26,3 +14,7 @@ void fps_json_lines_split(struct fps_tokenizer *tokenizer, struct fps_field line
 /* The same for a flat object with all the keys in order. Returns false for any other line, and may
  * then have changed the fields. */
 bool fps_json_lines_split_flat(struct fps_tokenizer *tokenizer, struct fps_field line);
+
+/* Returns what follows the number at `at`, or NULL if there is none. It may be an id, so the field
+ * has its digits as written, but for zeros that end a fraction: 2.50 gives 2.5, and 3.0 gives 3. */
+const char *fps_json_take_number(const char *at, struct fps_field *field);

@@ -143,7 +143,8 @@ static const char *read_fields(fps_tokenizer *tokenizer, const char *at)
     }
 }
 
-/* Among numbers, "#12,5" is a record that was commented out, but Excel's "#N/A,5" is not. */
+/* Among numbers, "#12,5" is a record that was commented out, but Excel's "#N/A,5" is not. Between
+ * blanks, "#part 2" is a comment too. */
 static bool has_record_shape(const fps_tokenizer *tokenizer, size_t mark_bytes)
 {
     const struct fps_record *record = &tokenizer->record;
@@ -162,8 +163,8 @@ static bool has_record_shape(const fps_tokenizer *tokenizer, size_t mark_bytes)
     }
     struct fps_field first = record->fields[0];
     return (shape.numbers & 1) == 0 || fps_field_is_missing_marker(first) ||
-           (shape.numbers > 1 && count > 1 && first.size > mark_bytes &&
-            g_ascii_isalpha(first.text[mark_bytes]));
+           (shape.numbers > 1 && count > 1 && !splits_on_blanks(tokenizer) &&
+            first.size > mark_bytes && g_ascii_isalpha(first.text[mark_bytes]));
 }
 
 /* Reads the line at `at`, which has `comment` after a mark, as a record if it has the shape of
@@ -182,7 +183,6 @@ static const char *read_marked(fps_tokenizer *tokenizer, const char *at, const c
     tokenizer->record.error = NULL;
     tokenizer->line = line;
     tokenizer->comment_count++;
-    tokenizer->last_comment = comment;
     return at;
 }
 

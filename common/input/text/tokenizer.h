@@ -39,9 +39,8 @@ typedef struct fps_tokenizer {
     const char *at, *end;
     uint64_t line; /* of `at` */
     uint64_t comment_count;
-    uint64_t blank_count;     /* of the blank verbatim lines and empty rows that were skipped */
-    const char *last_comment; /* the text after its mark */
-    bool in_quote;            /* the block ended before the latest record did */
+    uint64_t blank_count; /* of the blank verbatim lines and empty rows that were skipped */
+    bool in_quote;        /* the block ended before the latest record did */
 
     struct fps_dialect dialect;
     size_t separator_bytes;

@@ -4,6 +4,7 @@
 #include "apps/lib/blas.h"
 #include "common/store/atomic_file.h"
 #include "tests/support/data/series.h"
+#include "tests/support/data/tabular.h"
 
 #include <math.h>
 
@@ -155,6 +156,20 @@ START_TEST(gaps_and_empty_cells_are_filled_and_never_scored)
 }
 END_TEST
 
+START_TEST(empty_labels_are_counted)
+{
+    const char **lines = series_generate(100, FPS_DRIFT_NONE);
+    for (size_t i = 40; i < 43; i++)
+        lines[i] = test_format("%.19s,,,", lines[i]);
+    series_split(lines, 80);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(app_runner) run =
+        series_backtest("", ", 'iterations': 1, 'params': {" SMALL_PARAMS "}", &error);
+    assert_ok(run != NULL, error);
+    assert_contains(show_notes(run), "input: the label is empty in 3 records");
+}
+END_TEST
+
 START_TEST(a_constant_series_with_an_outlier_gives_sound_forecasts)
 {
     const char **lines = series_generate(200, FPS_DRIFT_NONE);
@@ -231,6 +246,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, changing_a_future_value_changes_no_earlier_forecast, 0, 2);
     tcase_add_test(tcase, the_dynamic_weight_is_the_best_over_the_last_window);
     tcase_add_test(tcase, gaps_and_empty_cells_are_filled_and_never_scored);
+    tcase_add_test(tcase, empty_labels_are_counted);
     tcase_add_test(tcase, a_constant_series_with_an_outlier_gives_sound_forecasts);
     tcase_add_test(tcase, an_input_counts_for_at_most_twelve_standard_deviations);
     tcase_add_loop_test(tcase, a_job_that_makes_no_sense_is_refused, 0, G_N_ELEMENTS(refusals));

@@ -2,6 +2,7 @@
 #include "tests/unit/input/readings.h"
 
 #define PETS "cat cm:30 kg:4 | dog cm:55 kg:20 | cat cm:25 kg:3"
+#define LABEL_ROWS "cat,4,30\ndog,20,55\ncat,3,25\n"
 #define PET_ROWS "4,30,cat\n20,55,dog\n3,25,cat\n"
 
 static const struct reading marked[] = {
@@ -34,6 +35,13 @@ static const struct reading comments[] = {
      COMMENTS("2 comment lines")},
     {TABLE, "# weighed in May\nkg,cm,pet\n#9,40,dog\n" PET_ROWS "# end\n", PETS,
      COMMENTS("3 comment lines")},
+    {EDGES, "#part 1\n1 2\n#part 2\n2 3\n", "1>2 2>3", COMMENTS("2 comment lines")},
+    {TABLE, "# label,kg,cm\n# ------\n" LABEL_ROWS, PETS, COMMENTS("1 comment line")},
+    {TABLE, "# label,kg,cm\n# -,kilos,centimetres\n\n" LABEL_ROWS, PETS,
+     COMMENTS("1 comment line")},
+    {TABLE, "# Pets\n# Columns: label,kg,cm\n" LABEL_ROWS, PETS, COMMENTS("1 comment line")},
+    {TABLE, "# Pets\n# label, kg, cm\ncat 4 30\ndog 20 55\ncat 3 25\n", PETS,
+     COMMENTS("1 comment line")},
     {EDGES, "#Nodes: 3\n#Edges: 2\n1 2\n2 3\n", "1>2 2>3",
      .decided = "\n2 comment lines skipped\n"},
 };

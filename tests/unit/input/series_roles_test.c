@@ -309,6 +309,9 @@ static const char **lettered_records(const char *letters)
 static const char *const labels[][3] = {
     {"Open,High,Low,Close,Adj Close,Volume", "rrrvrr", "Close at 2024-09-07 is off by 3"},
     {"Price,Open,High,Low,Vol.", "vrrrr", "Price at"},
+    {"o,h,l,c,v", "rrrvr", "c at"},
+    {"a,b,c,d", "rrrv", "d at"},
+    {"Schluss,Volumen", "vr", "could be Schluss or Volumen"},
     {"close_calls,accidents", "rv", "accidents at"},
     {"distance,time", "vr", "time at"},
     {"value,temp", "vr", "value at"},

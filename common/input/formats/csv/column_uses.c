@@ -217,6 +217,12 @@ static bool has_sorted_keys(const fps_head *head)
 /* A label that is only guessed from its position may be the wrong column. */
 static bool check_position(const fps_head *head, size_t label, GError **error)
 {
+    if (fps_json_keys_array(head->keys, label) != NULL)
+        return fps_fail(
+            error, FPS_CONFLICT,
+            "\"%s\" is a list, so it is not taken as the label; write each label as one "
+            "value, or set input.columns.label",
+            fps_text_excerpt(fps_json_keys_array(head->keys, label)).text);
     if (head->names != NULL && fps_name_is_label(fps_text_field(head->names[label])))
         return true;
     if (has_sorted_keys(head))

@@ -119,6 +119,11 @@ static bool read_file(struct fps_graph_reader *ctx, size_t file, bool *is_declar
         return false;
     if (head.layout.start == NULL)
         return true;
+    if (head.keys != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "%s: adjacency lists are not read from JSON Lines; write one edge on each "
+                        "line, and leave input.format out",
+                        head.name);
     if (!fps_graph_check_no_lists(&head, 0, 1, error))
         return fps_head_fail_at(&head, error);
     fps_reader_decide(ctx->reader, "%s: a vertex and its neighbours on each line",

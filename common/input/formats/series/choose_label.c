@@ -17,6 +17,10 @@ enum fitness {
 };
 
 static const char *const outcomes[] = {"sales", "demand", "revenue", "consumption", NULL};
+static const char *const prices[] = {"price",       "prices",   "close",      "bid",    "ask",
+                                     "rate",        "open",     "preis",      "kurs",   "schluss",
+                                     "schlusskurs", "prix",     "cours",      "precio", "cierre",
+                                     "prezzo",      "chiusura", "fechamento", NULL};
 
 /* Under a name such as `time`, numbers that go up and down are durations. */
 static bool is_of_calendar(const char *name, const struct fps_series_profile *profile)
@@ -52,6 +56,15 @@ static bool is_named_close(const char *name)
 static bool is_adjusted(const char *name)
 {
     return fps_name_has(name, FPS_WORDS("adj", "adjusted"));
+}
+
+/* Feeds of price bars abbreviate open, high, low and close. */
+static bool is_abbreviated_close(const struct fps_series_sample *sample, const char *name)
+{
+    size_t others = 0;
+    for (size_t column = 0; fps_name_is(name, FPS_WORDS("c")) && column < sample->width; column++)
+        others += fps_name_is(fps_series_name_at(sample, column), FPS_WORDS("o", "h", "l"));
+    return others == 3;
 }
 
 /* In a table of prices, with columns such as Open, High and Low, or a market cap. */
@@ -100,7 +113,7 @@ static enum fitness fitness_of(const struct fps_series_sample *sample, size_t co
     if (4 * (profile.numbers + profile.amounts) < profile.filled ||
         (profile.filled == 0 && (name == NULL || *name == '\0')))
         return WORDS;
-    if (is_closing_price(sample, name))
+    if (is_closing_price(sample, name) || is_abbreviated_close(sample, name))
         return CLOSING_PRICE;
     if (fps_name_is(name, FPS_WORDS("value", "obsvalue")))
         return NAMED_VALUE;
@@ -118,8 +131,9 @@ static enum fitness fitness_of(const struct fps_series_sample *sample, size_t co
  * margin of the earlier column. */
 static bool is_rival(const char *earlier, const char *last)
 {
-    if (fps_name_has(last, FPS_WORDS("volume", "volumes", "vol", "trades", "turnover", "cap")) &&
-        fps_name_has(earlier, FPS_WORDS("price", "prices", "close", "bid", "ask", "rate", "open")))
+    if (fps_name_has(last, FPS_WORDS("volume", "volumes", "volumen", "volumi", "vol", "trades",
+                                     "turnover", "cap")) &&
+        fps_name_has(earlier, prices))
         return true;
     if (fps_name_has(last, outcomes) ||
         fps_name_has(last, FPS_WORDS("total", "count", "cnt", "quantity", "units", "profit",
