@@ -172,17 +172,17 @@ static bool parse_in_full(struct fps_field field, struct fps_amount *amount)
 /* 3:30 may be in hours or in minutes, and is 3.5 of either. */
 static bool parse_clock(struct fps_field field, struct fps_amount *amount)
 {
-    size_t at = strspn(field.text, "0123456789"), parts = 1;
-    uint32_t whole = 0, sixtieths = 0;
-    if (at > 3 || at + 3 > field.size ||
-        !fps_field_digits((struct fps_field){field.text, at}, &whole))
+    uint64_t whole = 0, sixtieths = 0;
+    const char *colon = fps_read_count(field.text, field.text + field.size, &whole);
+    if (colon == NULL || colon - field.text > 3)
         return false;
-    double value = whole;
+    size_t at = (size_t)(colon - field.text), parts = 1;
+    double value = (double)whole;
     for (; parts < 3 && at + 3 <= field.size && field.text[at] == ':'; at += 3, parts++) {
-        if (!fps_field_digits((struct fps_field){field.text + at + 1, 2}, &sixtieths) ||
-            sixtieths >= 60)
+        const char *end = field.text + at + 3;
+        if (fps_read_count(end - 2, end, &sixtieths) != end || sixtieths >= 60)
             return false;
-        value += sixtieths / pow(60, (double)parts);
+        value += (double)sixtieths / pow(60, (double)parts);
     }
     struct fps_field rest = {field.text + at, field.size - at};
     bool is_after_noon = fps_field_among_any_case(rest, FPS_WORDS("pm", " pm"));

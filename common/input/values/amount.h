@@ -25,7 +25,7 @@ struct fps_amount {
     bool has_unknown_unit;         /* as in 12A or 20+, which may as well be a name */
 };
 
-/* False if the field is a number under neither mark. */
+/* False if the field is a number under neither mark. It need not be padded. */
 bool fps_amount_parse(struct fps_field field, struct fps_amount *amount);
 
 /* Whether the field is an amount in two units, such as 2h 30m or 5 ft 11 in. None is parsed. */
