@@ -1,13 +1,13 @@
-/* Named tables over loopback tcp: dense rows against a raw socket, sparse keys against ps-lite, and
- * the memory of a stored row. PS_LITE names that project's test_kv_app_benchmark. */
+/* Named tables over loopback tcp: dense rows against a raw socket, sparse keys against ps-lite, the
+ * memory of a stored row, and the size of a checkpoint after few rows have changed. PS_LITE names
+ * that project's test_kv_app_benchmark. */
 #include "common/base/clock.h"
 #include "common/base/random.h"
-#include "tests/bench/support/bench.h"
+#include "tests/bench/support/changed_files.h"
+#include "tests/bench/support/table_server.h"
 
 #include <arpa/inet.h>
-#include <flexps.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -18,41 +18,16 @@ enum {
     KEYS = 10000000,
     SMALL_CALLS = 2000,
     WIDE_BATCH = 100000,
+    WIDE_ROWS = 2000000,
+    CHECKPOINTS = 9,
 };
-
-static void must(flexps_status status)
-{
-    if (status != FLEXPS_OK)
-        bench_die("%s", flexps_error());
-}
-
-static test_process *start_server(flexps **cluster)
-{
-    bench_remove("state");
-    test_process *server = bench_daemon((struct test_launch){
-        ARGV("flexps-server", "--state-dir", "state", "--listen", "tcp://127.0.0.1:0"),
-        .err_path = "server.log"});
-    const char *url;
-    BENCH_AWAIT((url = strstr(bench_read("server.log"), "tcp://")) != NULL &&
-                strchr(url, '\n') != NULL);
-    url = bench_format("%.*s", (int)strcspn(url, "\n"), url);
-    must(flexps_connect(&(struct flexps_options){url, .token_file = "state/user.token"}, cluster));
-    return server;
-}
-
-static flexps_table *create(flexps *cluster, const char *name, struct flexps_spec spec)
-{
-    flexps_table *table = NULL;
-    spec.checkpoint_seconds = 3600;
-    must(flexps_create(cluster, name, &spec, &table));
-    return table;
-}
 
 static double time_call(flexps_table *table, const struct flexps_rows *rows, float *values,
                         bool push)
 {
     double began = fps_wall_seconds();
-    must(push ? flexps_push(table, rows, values, NULL) : flexps_pull(table, rows, values, NULL));
+    table_server_check(push ? flexps_push(table, rows, values, NULL)
+                            : flexps_pull(table, rows, values, NULL));
     return fps_wall_seconds() - began;
 }
 
@@ -104,7 +79,8 @@ static void report_rate(const char *what, const char *unit, double amount,
 
 static void measure_dense(flexps *cluster)
 {
-    flexps_table *table = create(cluster, "dense", (struct flexps_spec){1, .rows = DENSE_CELLS});
+    flexps_table *table =
+        table_server_create(cluster, "dense", (struct flexps_spec){1, .rows = DENSE_CELLS});
     struct flexps_rows rows = {.count = DENSE_CELLS, .width = 1};
     g_autofree float *values = g_new(float, DENSE_CELLS);
     g_autofree float *pulled = g_new(float, DENSE_CELLS);
@@ -177,13 +153,13 @@ static void measure_sparse(flexps *cluster, const char *peer)
         keys[other] = UINT64_MAX / KEYS * i;
         values[i] = (float)(i % 1000);
     }
-    tables[1] = create(cluster, "shuffled", (struct flexps_spec){.width = 1});
+    tables[1] = table_server_create(cluster, "shuffled", (struct flexps_spec){.width = 1});
     struct bench_samples first = {0}, pushes[2] = {0}, pulls[2] = {0}, peer_pushes = {0},
                          peer_pulls = {0};
     bench_add(&first, time_call(tables[1], &rows, values, true));
     for (size_t i = 0; i < KEYS; i++)
         keys[i] = UINT64_MAX / KEYS * i;
-    tables[0] = create(cluster, "ordered", (struct flexps_spec){.width = 1});
+    tables[0] = table_server_create(cluster, "ordered", (struct flexps_spec){.width = 1});
     time_call(tables[0], &rows, values, true);
     for (int rep = 0; rep < REPEATS; rep++) {
         if (peer != NULL)
@@ -201,19 +177,12 @@ static void measure_sparse(flexps *cluster, const char *peer)
     for (int t = 0; t < 2; t++) {
         const char *order = t == 0 ? "as stored" : "shuffled";
         report_rate(bench_format("sparse push %s, ps-lite", order), "M keys/s", KEYS / 1e6,
-                    &pushes[t], push_seconds, 1);
+                    &pushes[t], push_seconds, t == 0 ? 1 : 2);
         report_rate(bench_format("sparse pull %s, ps-lite", order), "M keys/s", KEYS / 1e6,
                     &pulls[t], pull_seconds, 1);
         flexps_close(tables[t]);
     }
     report_rate("sparse push of new keys", "M keys/s", KEYS / 1e6, &first, 0, 0);
-}
-
-static double resident_bytes(const test_process *server)
-{
-    return 1024 *
-           bench_number_after(bench_read(bench_format("/proc/%d/status", test_process_id(server))),
-                              "VmRSS:");
 }
 
 /* The memory of a row at its worst from 2 million rows on, which includes the moments at which the
@@ -222,15 +191,15 @@ static void measure_memory(flexps *cluster, const test_process *server)
 {
     g_autofree uint64_t *keys = g_new(uint64_t, WIDE_BATCH);
     g_autofree float *values = g_new0(float, (size_t)16 * WIDE_BATCH);
-    double before = resident_bytes(server), worst = 0, last = 0;
-    flexps_table *table = create(cluster, "wide", (struct flexps_spec){.width = 16});
+    double before = bench_resident_bytes(server), worst = 0, last = 0;
+    flexps_table *table = table_server_create(cluster, "wide", (struct flexps_spec){.width = 16});
     struct fps_random random = {1};
     for (size_t stored = WIDE_BATCH; stored <= KEYS; stored += WIDE_BATCH) {
         for (size_t i = 0; i < WIDE_BATCH; i++)
             keys[i] = fps_random_next(&random);
         time_call(table, &(struct flexps_rows){keys, .count = WIDE_BATCH, .width = 16}, values,
                   true);
-        last = (resident_bytes(server) - before) / (double)stored;
+        last = (bench_resident_bytes(server) - before) / (double)stored;
         worst = stored >= KEYS / 5 ? MAX(worst, last) : 0;
     }
     bench_report("a row of 16 among 10M, its values", "B", last, 16 * sizeof(float), 1.5);
@@ -238,19 +207,72 @@ static void measure_memory(flexps *cluster, const test_process *server)
     flexps_close(table);
 }
 
+/* Pushes to one row in every `one_in`, chosen at random. The values are random too, so that
+ * compression gains little. */
+static void push_to_some(flexps_table *table, size_t rows, size_t one_in, struct fps_random *random)
+{
+    const struct flexps_spec *spec = flexps_spec_of(table);
+    size_t count = rows / one_in;
+    g_autofree uint64_t *keys = g_new(uint64_t, count);
+    g_autofree float *values = g_new(float, count * spec->width);
+    for (size_t row = 0, chosen = 0; chosen < count; row++)
+        if (fps_random_below(random, rows - row) < count - chosen)
+            keys[chosen++] = spec->rows > 0 ? row : fps_mix64(row);
+    fps_random_normals(random, 1, values, count * spec->width);
+    time_call(table, &(struct flexps_rows){keys, .count = count, .width = spec->width}, values,
+              true);
+}
+
+static double flushed_megabytes(flexps_table *table, GHashTable *seen)
+{
+    table_server_check(flexps_flush(table, NULL));
+    double bytes = changed_files_bytes(seen, "state/tables");
+    if (bytes == 0)
+        bench_die("a flush changed no file in state/tables");
+    return bytes / 1e6;
+}
+
+/* `row_bytes` counts a row's values, its optimizer state and its key. The largest checkpoint is
+ * printed too, since the median would hide one that rewrites the table now and then. */
+static void measure_checkpoints(const char *name, struct flexps_spec spec, size_t rows,
+                                size_t row_bytes)
+{
+    struct table_server server = table_server_start();
+    flexps_table *table = table_server_create(server.cluster, name, spec);
+    g_autoptr(GHashTable) seen = changed_files_new();
+    struct fps_random random = {1};
+    push_to_some(table, rows, 1, &random);
+    double first = flushed_megabytes(table, seen), largest = 0;
+    struct bench_samples written = {0};
+    for (int rep = 0; rep < CHECKPOINTS; rep++) {
+        push_to_some(table, rows, 100, &random);
+        double megabytes = flushed_megabytes(table, seen);
+        bench_add(&written, megabytes);
+        largest = MAX(largest, megabytes);
+    }
+    bench_report(bench_format("%s: a checkpoint of 1%% of rows, the table", name), "MB",
+                 bench_median(&written), (double)(rows * row_bytes) / 1e6, 0.03);
+    printf("  the largest of %d wrote %.4g MB, and that of all rows %.4g MB\n", CHECKPOINTS,
+           largest, first);
+    flexps_close(table);
+    table_server_stop(&server);
+}
+
 int main(void)
 {
     const char *peer = bench_env_path("PS_LITE");
     bench_start("Named tables");
-    flexps *cluster = NULL;
-    test_process *server = start_server(&cluster);
-    measure_dense(cluster);
-    measure_sparse(cluster, peer);
-    flexps_disconnect(cluster);
-    bench_stop(&server, SIGKILL);
-    server = start_server(&cluster);
-    measure_memory(cluster, server);
-    flexps_disconnect(cluster);
-    bench_stop(&server, SIGKILL);
+    struct table_server server = table_server_start();
+    measure_dense(server.cluster);
+    measure_sparse(server.cluster, peer);
+    table_server_stop(&server);
+    server = table_server_start();
+    measure_memory(server.cluster, server.process);
+    table_server_stop(&server);
+    measure_checkpoints("sparse",
+                        (struct flexps_spec){16, .optimizer = FLEXPS_ADAGRAD, .learning_rate = 0.1},
+                        WIDE_ROWS, sizeof(float[2][16]) + sizeof(uint64_t));
+    measure_checkpoints("dense", (struct flexps_spec){1, .rows = DENSE_CELLS}, DENSE_CELLS,
+                        sizeof(float));
     return 0;
 }

@@ -203,6 +203,22 @@ double bench_peak_bytes(const char *const *argv)
     return kibibytes * 1024;
 }
 
+static double status_bytes(const test_process *process, const char *label)
+{
+    const char *status = bench_read(bench_format("/proc/%d/status", test_process_id(process)));
+    return 1024 * bench_number_after(status, label);
+}
+
+double bench_resident_bytes(const test_process *process)
+{
+    return status_bytes(process, "VmRSS:");
+}
+
+double bench_peak_resident_bytes(const test_process *process)
+{
+    return status_bytes(process, "VmHWM:");
+}
+
 double bench_number_after(const char *output, const char *label)
 {
     const char *found = g_strrstr(output, label);

@@ -45,6 +45,10 @@ json_t *bench_flexpsctl(const char *const *arguments, double *wall_seconds);
 /* Runs a program, and returns the sum of the peak resident sizes of it and all its descendants. */
 double bench_peak_bytes(const char *const *argv);
 
+/* The resident size of a running program: now, and at its highest so far. */
+double bench_resident_bytes(const test_process *process);
+double bench_peak_resident_bytes(const test_process *process);
+
 /* The number that follows the last `label` in a program's output. */
 double bench_number_after(const char *output, const char *label);
 

@@ -7,12 +7,17 @@ static bool is_complete(void)
     return strcmp(fps_json_text_at(shards, "state"), "ready") == 0;
 }
 
+test_process *two_servers_start_coordinator(void)
+{
+    return bench_daemon((struct test_launch){
+        ARGV("flexps-server", "--listen", TWO_SERVERS_URL, "--state-dir", "state"),
+        .err_path = "server.log"});
+}
+
 void two_servers_start(struct two_servers *servers)
 {
     if (servers->coordinator == NULL)
-        servers->coordinator = bench_daemon((struct test_launch){
-            ARGV("flexps-server", "--listen", TWO_SERVERS_URL, "--state-dir", "state"),
-            .err_path = "server.log"});
+        servers->coordinator = two_servers_start_coordinator();
     if (servers->shards == NULL)
         servers->shards = bench_daemon((struct test_launch){
             ARGV("flexps-server", "--join", TWO_SERVERS_URL, "--listen", "ipc://shards.sock"),

@@ -16,6 +16,9 @@ struct two_servers {
 void two_servers_start(struct two_servers *servers);
 void two_servers_stop(struct two_servers *servers, int signal_number);
 
+/* The coordinator alone, for a benchmark that needs no shard server. */
+test_process *two_servers_start_coordinator(void);
+
 test_process *two_servers_start_worker(const char *name, const char *threads);
 
 /* A number in a job's summary, or in the status if `job` is NULL. */
