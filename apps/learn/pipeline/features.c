@@ -1,5 +1,7 @@
 #include "apps/learn/pipeline/features.h"
 
+#include "apps/lib/renumber.h"
+
 enum {
     MAX_CELLS_PER_ENTRY = 4 /* sparse training records at least this full are made dense */
 };
@@ -31,23 +33,8 @@ fps_features *fps_features_borrow(const struct fps_examples *unit)
 /* Renumbers a sparse batch's columns to only those that occur in it, and returns their count. */
 static uint32_t number_columns(fps_features *features, uint64_t width)
 {
-    fps_batch *batch = &features->batch;
-    size_t words = width / 64 + 1;
-    g_autofree uint64_t *seen = g_new0(uint64_t, words);
-    g_autofree uint32_t *numbers = g_new(uint32_t, width); /* only those that occur are touched */
     uint32_t count = 0;
-    for (size_t i = 0; i < batch->used; i++)
-        seen[batch->indices[i] / 64] |= UINT64_C(1) << batch->indices[i] % 64;
-    features->columns = g_new(uint32_t, MIN(width, batch->used) + 1);
-    for (size_t word = 0; word < words; word++) {
-        for (uint64_t bits = seen[word]; bits != 0; bits &= bits - 1, count++) {
-            features->columns[count] = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
-            numbers[features->columns[count]] = count;
-        }
-    }
-    for (size_t i = 0; i < batch->used; i++)
-        batch->indices[i] = numbers[batch->indices[i]];
-    features->columns = g_renew(uint32_t, features->columns, count + 1);
+    features->columns = fps_renumber(features->batch.indices, features->batch.used, width, &count);
     return count;
 }
 

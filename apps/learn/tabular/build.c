@@ -1,6 +1,7 @@
 #include "apps/learn/tabular/build.h"
 
 #include "apps/learn/tabular/encoding/shift.h"
+#include "apps/lib/renumber.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,9 +14,11 @@ typedef struct builder {
     const fps_tabular_schema *schema;
     struct fps_mapped_span spans[2];
     size_t counts[2], entries;
-    bool ones, bytes;    /* whether every value is 1; whether each is an integer from 0 to 255 */
-    uint64_t *seen;      /* a bit for each feature */
-    uint32_t *column_of; /* by feature; only the pages of those that occur are touched */
+    bool ones, bytes; /* whether every value is 1; whether each is an integer from 0 to 255 */
+    /* The feature, and later the column, of each entry of the records that are not dense. */
+    uint32_t *numbers;
+    size_t number_count, next_number;
+    uint32_t dense_width; /* 0 unless a record is dense, and so has every feature */
     uint32_t columns, *features;
     float *factors; /* by column */
     double *labels;
@@ -25,8 +28,8 @@ typedef struct builder {
 
 static void clear_builder(builder *b)
 {
-    void *owned[] = {b->seen,   b->column_of, b->features, b->factors,
-                     b->labels, b->starts,    b->indices,  b->values};
+    void *owned[] = {b->numbers, b->features, b->factors, b->labels,
+                     b->starts,  b->indices,  b->values};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         g_free(owned[i]);
 }
@@ -35,6 +38,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(builder, clear_builder)
 static void scan_record(builder *b, const struct fps_mapped_span *span,
                         const struct fps_labelled_record *record, bool is_first)
 {
+    if (fps_labelled_is_dense(record))
+        b->dense_width = record->count;
     if (record->form == FPS_LABELLED_BYTES && !is_first) {
         b->entries += record->count;
         return;
@@ -44,41 +49,43 @@ static void scan_record(builder *b, const struct fps_mapped_span *span,
         float value = (float)fps_labelled_value(record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
-        b->seen[feature / 64] |= UINT64_C(1) << feature % 64;
+        if (!fps_labelled_is_dense(record))
+            b->numbers[b->number_count++] = feature;
         b->entries++;
         b->ones &= value == 1 && !fps_labelled_is_dense(record);
         b->bytes = b->bytes && fps_is_byte(value);
     }
 }
 
-static void number_columns(builder *b, size_t words)
-{
-    const fps_tabular_schema *schema = b->schema;
-    for (size_t word = 0; word < words; word++)
-        b->columns += (uint32_t)__builtin_popcountll(b->seen[word]);
-    b->features = g_new(uint32_t, b->columns + 1);
-    b->factors = g_new(float, b->columns + 1);
-    for (size_t word = 0, column = 0; word < words; word++) {
-        for (uint64_t bits = b->seen[word]; bits != 0; bits &= bits - 1, column++) {
-            uint32_t feature = b->features[column] =
-                (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
-            b->column_of[feature] = (uint32_t)column;
-            b->factors[column] = fps_schema_factor(schema, feature);
-            b->ones &= b->factors[column] == 1;
-            b->bytes &= b->factors[column] == b->factors[0];
-        }
-    }
-}
-
 static void scan_records(builder *b)
 {
-    size_t words = b->schema->features / 64 + 1;
-    b->seen = g_new0(uint64_t, words);
-    b->column_of = g_new(uint32_t, b->schema->features + 1);
+    /* Each entry of a record that is not dense holds a key. */
+    size_t max_keys =
+        (b->spans[0].records.size_bytes + b->spans[1].records.size_bytes) / sizeof(uint32_t);
+    b->numbers = g_new(uint32_t, max_keys + 1);
     for (size_t s = 0; s < 2; s++)
         FPS_EACH_LABELLED (record, b->spans[s].records)
             scan_record(b, &b->spans[s], record, b->counts[s]++ == 0);
-    number_columns(b, words);
+}
+
+static void number_columns(builder *b)
+{
+    b->numbers = g_renew(uint32_t, b->numbers, b->number_count + b->dense_width + 1);
+    for (uint32_t feature = 0; feature < b->dense_width; feature++)
+        b->numbers[b->number_count++] = feature;
+    b->features = fps_renumber(b->numbers, b->number_count, b->schema->features, &b->columns);
+    b->factors = g_new(float, (size_t)b->columns + 1);
+    for (size_t column = 0; column < b->columns; column++) {
+        b->factors[column] = fps_schema_factor(b->schema, b->features[column]);
+        b->ones &= b->factors[column] == 1;
+        b->bytes &= b->factors[column] == b->factors[0];
+    }
+}
+
+/* Call for each entry that has a feature, in the order of the scan. */
+static uint32_t next_column(builder *b, const struct fps_labelled_record *record, uint32_t feature)
+{
+    return fps_labelled_is_dense(record) ? feature : b->numbers[b->next_number++];
 }
 
 static void fill_dense(builder *b, const struct fps_mapped_span *span,
@@ -93,7 +100,7 @@ static void fill_dense(builder *b, const struct fps_mapped_span *span,
         uint32_t feature = fps_mapping_feature(span->mapping, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
-        uint32_t column = b->column_of[feature];
+        uint32_t column = next_column(b, record, feature);
         if (b->bytes)
             ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_labelled_value(record, entry);
         else
@@ -136,7 +143,7 @@ static void fill_sparse(builder *b, const struct fps_mapped_span *span,
         uint32_t feature = fps_mapping_feature(span->mapping, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
-        columns[count] = b->column_of[feature];
+        columns[count] = next_column(b, record, feature);
         sorted &= count == 0 || columns[count] > columns[count - 1];
         if (values != NULL)
             values[count] = (float)fps_labelled_value(record, entry) * b->factors[columns[count]];
@@ -199,12 +206,14 @@ GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_mapped_span 
                          .ones = true,
                          .bytes = true};
     scan_records(&b);
-    size_t count = b.counts[0] + b.counts[1], cells = count * b.columns;
-    bool dense = cells > 0 && cells <= MAX_CELLS_PER_ENTRY * b.entries;
+    size_t count = b.counts[0] + b.counts[1];
     if (MAX(b.entries, count) >= UINT32_MAX) {
         fps_set_error(error, FPS_INVALID, "a unit can have at most %u values", UINT32_MAX - 1);
         return NULL;
     }
+    number_columns(&b);
+    size_t cells = count * b.columns;
+    bool dense = cells > 0 && cells <= MAX_CELLS_PER_ENTRY * b.entries;
     b.bytes &= dense;
     b.labels = g_new(double, count + 1);
     if (dense) {

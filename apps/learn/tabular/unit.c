@@ -2,6 +2,8 @@
  * multiple of 16 bytes. */
 #include "apps/learn/tabular/unit.h"
 
+#include "apps/lib/renumber.h"
+
 #include <math.h>
 
 enum encoding {
@@ -128,19 +130,32 @@ static bool has_valid_size(const struct header *header, size_t input_bytes)
            layout_of(header).total_bytes == input_bytes;
 }
 
+static bool has_repeated_feature(const struct fps_examples *examples, uint64_t features)
+{
+    g_autofree uint32_t *known = g_new(uint32_t, (size_t)examples->columns + 1);
+    uint32_t count = 0, distinct = 0;
+    for (size_t column = 0; column < examples->columns; column++)
+        if (examples->features[column] != FPS_NO_FEATURE)
+            known[count++] = examples->features[column];
+    g_free(fps_renumber(known, count, features, &distinct));
+    return distinct < count;
+}
+
+/* The features of most units ascend, which rules out repeats. */
 static bool has_valid_features(const struct fps_examples *examples, uint64_t features)
 {
     features = MIN(features, FPS_MAX_FEATURES);
-    g_autofree uint8_t *seen = g_malloc0(features / 8 + 1);
-    for (size_t column = 0; column < examples->columns; column++) {
+    bool ascending = true;
+    for (size_t column = 0, next = 0; column < examples->columns; column++) {
         uint32_t feature = examples->features[column];
         if (feature == FPS_NO_FEATURE)
             continue;
-        if (feature >= features || (seen[feature / 8] >> feature % 8 & 1) != 0)
+        if (feature >= features)
             return false;
-        seen[feature / 8] |= (uint8_t)(1 << feature % 8);
+        ascending &= feature >= next;
+        next = (size_t)feature + 1;
     }
-    return true;
+    return ascending || !has_repeated_feature(examples, features);
 }
 
 static bool has_valid_labels(const struct fps_examples *examples, uint64_t classes)

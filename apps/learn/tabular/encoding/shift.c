@@ -2,13 +2,18 @@
 
 #include <math.h>
 
+enum {
+    INITIAL_ENTRIES = 64,
+    MAX_SLOTS = 1 << 20, /* with more features, a search costs less than a table for each unit */
+};
+
 /* The entries of the record that is being written. */
 typedef struct shifter {
     const fps_tabular_schema *schema;
     FPS_LIST(struct fps_feature_code) centred;
-    uint32_t *slots; /* by feature: its position in `centred`, from 1 */
+    uint32_t *slots; /* by feature: its position in `centred`, from 1; or NULL */
     bool *is_put;    /* by that position */
-    size_t count;
+    size_t count, capacity;
     uint32_t *keys;
     double *values;
 } shifter;
@@ -23,27 +28,43 @@ static void clear_shifter(shifter *s)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(shifter, clear_shifter)
 
-/* Only the pages of the arrays that are used get touched. */
 static shifter new_shifter(const fps_tabular_schema *schema)
 {
-    shifter s = {schema, .slots = g_new0(uint32_t, schema->features + 1),
-                 .keys = g_new(uint32_t, schema->features + 1),
-                 .values = g_new(double, schema->features + 1)};
-    FPS_EACH (code, schema->encoding.codes) {
-        if (code->offset != 0) {
+    shifter s = {schema, .capacity = INITIAL_ENTRIES, .keys = g_new(uint32_t, INITIAL_ENTRIES),
+                 .values = g_new(double, INITIAL_ENTRIES)};
+    FPS_EACH (code, schema->encoding.codes)
+        if (code->offset != 0)
             *fps_list_add(s.centred) = *code;
-            s.slots[code->feature] = (uint32_t)s.centred.count;
-        }
-    }
+    if (schema->features <= MAX_SLOTS)
+        s.slots = g_new0(uint32_t, schema->features + 1);
+    for (uint32_t i = 0; s.slots != NULL && i < s.centred.count; i++)
+        s.slots[s.centred.at[i].feature] = i + 1;
     s.is_put = g_new0(bool, s.centred.count + 1);
     return s;
+}
+
+/* A feature's position in `centred`, from 1, or 0 if it has no offset. */
+static inline size_t slot_of(const shifter *s, uint32_t feature)
+{
+    if (s->slots != NULL)
+        return s->slots[feature];
+    size_t at = 0;
+    for (size_t count = s->centred.count; count > 1; count -= count / 2)
+        if (s->centred.at[at + count / 2].feature <= feature)
+            at += count / 2;
+    return s->centred.count > 0 && s->centred.at[at].feature == feature ? at + 1 : 0;
 }
 
 static inline void put(shifter *s, uint32_t feature, double value)
 {
     if (feature == FPS_NO_FEATURE || s->count == s->schema->features)
         return;
-    s->is_put[s->slots[feature]] = true;
+    if (s->count == s->capacity) {
+        s->capacity *= 2;
+        s->keys = g_renew(uint32_t, s->keys, s->capacity);
+        s->values = g_renew(double, s->values, s->capacity);
+    }
+    s->is_put[slot_of(s, feature)] = true;
     s->keys[s->count] = feature;
     s->values[s->count++] = value;
 }
@@ -67,9 +88,11 @@ static double add_offsets(shifter *s, double sign)
         if (!s->is_put[i + 1])
             put(s, s->centred.at[i].feature, 0);
     memset(s->is_put, 0, s->centred.count + 1);
-    for (size_t i = 0; i < s->count; i++)
-        if (s->slots[s->keys[i]] != 0)
-            s->values[i] += sign * s->centred.at[s->slots[s->keys[i]] - 1].offset;
+    for (size_t i = 0; i < s->count; i++) {
+        size_t slot = slot_of(s, s->keys[i]);
+        if (slot != 0)
+            s->values[i] += sign * s->centred.at[slot - 1].offset;
+    }
     return sign * encoding->label_offset;
 }
 
@@ -147,27 +170,28 @@ static void put_decoded(shifter *s, const struct fps_examples *e, size_t record)
 }
 
 /* Removes zeros, and the means that stand for missing values. `is_missing` is by feature, and is
- * all false before and after. */
+ * all false before and after. It is NULL for numbered features, which are never missing. */
 static void remove_filled(shifter *s, bool *is_missing)
 {
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; is_missing != NULL && i < s->count; i++)
         if (s->keys[i] > 0 && fps_tabular_feature_is_missing_flag(s->schema, s->keys[i]))
             is_missing[s->keys[i] - 1] = true;
     size_t kept = 0;
     for (size_t i = 0; i < s->count; i++) {
         s->keys[kept] = s->keys[i];
         s->values[kept] = s->values[i];
-        kept += s->values[i] != 0 && !is_missing[s->keys[i]];
+        kept += s->values[i] != 0 && (is_missing == NULL || !is_missing[s->keys[i]]);
     }
     s->count = kept;
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; is_missing != NULL && i < s->count; i++)
         is_missing[MAX(s->keys[i], 1) - 1] = false;
 }
 
 GString *fps_unit_decode(const fps_tabular_schema *schema, const struct fps_examples *examples)
 {
     g_auto(shifter) s = new_shifter(schema);
-    g_autofree bool *is_missing = g_new0(bool, schema->features + 1);
+    g_autofree bool *is_missing =
+        fps_schema_has_columns(schema) ? g_new0(bool, schema->features + 1) : NULL;
     GString *records = g_string_new(NULL);
     uint64_t classes = fps_tabular_class_count(schema);
     for (size_t r = 0; r < (size_t)examples->records + examples->held_out; r++) {
