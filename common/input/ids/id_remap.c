@@ -6,6 +6,8 @@ enum {
     /* Numeric ids index their numbers directly if that takes at most this many words for each. */
     MAX_WORDS_PER_ID = 8,
     KEY_TEXT_BYTES = 6,
+    KEY_DIGITS = 15,
+    KEY_DIGIT_BITS = 50,
 };
 
 struct fps_id_remap {
@@ -31,17 +33,39 @@ static int compare_sortables(const void *first, const void *second)
     return fps_field_compare(fps_dictionary_entry_id(a->entry), fps_dictionary_entry_id(b->entry));
 }
 
+static uint64_t text_key(const struct fps_dictionary_entry *entry)
+{
+    uint64_t key = entry->size;
+    for (size_t i = 0; i < KEY_TEXT_BYTES; i++)
+        key = key << 8 | (i < entry->size ? (uint8_t)entry->text[i] : 0);
+    return key;
+}
+
+/* Six bytes tell only a million numbers apart, so ids that are all digits get denser keys. Returns
+ * false if the bytes that the key covers are not digits. */
+static bool digit_key(const struct fps_dictionary_entry *entry, uint64_t *key)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < MIN(entry->size, KEY_DIGITS); i++) {
+        if (entry->text[i] < '0' || entry->text[i] > '9')
+            return false;
+        value = 10 * value + (uint64_t)(entry->text[i] - '0');
+    }
+    *key = (uint64_t)entry->size << KEY_DIGIT_BITS | value;
+    return true;
+}
+
 /* The result ends with a NULL entry. */
 static struct sortable *sort_entries(const struct fps_temp_ids *temp_ids)
 {
     struct sortable *sorted = g_new0(struct sortable, (size_t)temp_ids->entry_count + 1);
+    bool are_digits = true;
     for (size_t i = 0; i < temp_ids->entry_count; i++) {
-        const struct fps_dictionary_entry *entry = temp_ids->entries[i];
-        uint64_t key = entry->size;
-        for (size_t j = 0; j < KEY_TEXT_BYTES; j++)
-            key = key << 8 | (j < entry->size ? (uint8_t)entry->text[j] : 0);
-        sorted[i] = (struct sortable){key, entry};
+        sorted[i].entry = temp_ids->entries[i];
+        are_digits = are_digits && digit_key(sorted[i].entry, &sorted[i].key);
     }
+    for (size_t i = 0; !are_digits && i < temp_ids->entry_count; i++)
+        sorted[i].key = text_key(sorted[i].entry);
     qsort(sorted, temp_ids->entry_count, sizeof *sorted, compare_sortables);
     return sorted;
 }

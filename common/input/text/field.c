@@ -102,7 +102,7 @@ bool fps_field_may_be_grouped(struct fps_field field, char mark)
            start[digits] == mark && count_digits(end - 3, end) == 3;
 }
 
-struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES])
+struct fps_field fps_field_decimal(uint64_t value, char digits[FPS_DECIMAL_BYTES])
 {
     size_t start = FPS_DECIMAL_BYTES;
     do {

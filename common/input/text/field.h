@@ -9,7 +9,7 @@
 #define FPS_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    FPS_DECIMAL_BYTES = 10,
+    FPS_DECIMAL_BYTES = 20,
     FPS_EXCERPT_CHARACTERS = 40,
     /* Readable bytes after any field that a reader is given, so that it can be loaded by words. */
     FPS_PADDING_BYTES = 16,
@@ -121,7 +121,7 @@ bool fps_field_may_be_grouped(struct fps_field field, char mark);
 bool fps_field_has_decimal_comma(struct fps_field field);
 
 /* Writes `value` into `digits`, which the result points into. */
-struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES]);
+struct fps_field fps_field_decimal(uint64_t value, char digits[FPS_DECIMAL_BYTES]);
 
 /* Whether the field is exactly one of `words`, a NULL-terminated list or NULL. */
 bool fps_field_among(struct fps_field field, char *const *words);

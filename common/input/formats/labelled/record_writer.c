@@ -1,7 +1,5 @@
 #include "common/input/formats/labelled/record_writer.h"
 
-#include <inttypes.h>
-
 enum {
     TEXT_CHUNK_BYTES = 1 << 16
 };
@@ -163,9 +161,9 @@ static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t li
 
 static void look_up_index(fps_record_writer *writer, uint64_t index, uint32_t *temp_id)
 {
-    g_string_printf(writer->key, "%" PRIu64, index);
-    fps_lookups_add(&writer->key_lookups,
-                    fps_record_writer_copy_text(writer, writer->key->str, writer->key->len),
+    char digits[FPS_DECIMAL_BYTES];
+    struct fps_field key = fps_field_decimal(index, digits);
+    fps_lookups_add(&writer->key_lookups, fps_record_writer_copy_text(writer, key.text, key.size),
                     temp_id);
 }
 

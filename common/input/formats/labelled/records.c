@@ -1,7 +1,12 @@
 #include "common/input/formats/labelled/record_writer.h"
 #include "common/input/ids/id_remap.h"
+#include "common/os/daemon.h"
 
 #include <stdlib.h>
+
+enum {
+    MANY_KEYS = 1 << 20 /* their dictionary leaves enough freed memory to be worth returning */
+};
 
 struct format {
     const char *name;
@@ -148,6 +153,8 @@ fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *req
 {
     size_t notes = plan->notes.count;
     fps_labelled_data *data = read_once(request, plan, error);
+    if (data != NULL && fps_ids_count(data->keys) >= MANY_KEYS)
+        fps_process_trim();
     if (data == NULL || !data->is_retyped)
         return data;
     g_auto(fps_column_set) column_set = data->column_set;
