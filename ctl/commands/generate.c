@@ -11,7 +11,7 @@
 #include "ctl/ui/output_file.h"
 #include "ctl/ui/print.h"
 
-#define MANY 1e12 /* the generators know their own limits */
+#define MANY 1e15 /* the generators know their own limits */
 
 union generator_params {
     struct fps_graph_generator graph;

@@ -71,7 +71,7 @@ static bool check_sizes(const fps_node *node, GError **error)
         (node->type.width == 0 || node->type.width > FPS_MAX_FEATURES))
         return fps_fail(error, FPS_INVALID,
                         "it would give %" G_GUINT64_FORMAT
-                        " features, and there can be from 1 to %d",
+                        " features, and there can be from 1 to %" G_GUINT64_FORMAT,
                         node->type.width, FPS_MAX_FEATURES);
     return true;
 }

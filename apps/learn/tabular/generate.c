@@ -3,13 +3,13 @@
  * regenerated from their feature's own random stream at each use, so the model takes no memory. */
 #include "apps/learn/tabular/generate.h"
 
-#include "apps/learn/tabular/unit.h"
 #include "apps/lib/decimal.h"
 #include "common/base/random.h"
 #include "common/model/plan.h"
 
 #include <inttypes.h>
 
+#define MAX_FEATURES (UINT64_C(1) << 48) /* an index is drawn as a double */
 #define MAX_NOISE 1000
 #define WEIGHT_VARIANCE (13.0 / 12) /* of magnitudes from 1/2 to 3/2 */
 #define MIN_CHANCE 0.1              /* that a site keeps a record */
@@ -18,7 +18,7 @@ enum {
     MAX_RECORDS = 1000000000,
     MAX_CLASSES = 1000,
     MAX_VALUES = 100000, /* of a record */
-    VALUE_BYTES = 20,    /* as in " 268435456:-3.464" */
+    VALUE_BYTES = 24,    /* as in " 281474976710656:-3.464" */
 };
 
 enum stream {
@@ -27,7 +27,7 @@ enum stream {
 };
 
 struct entry {
-    uint32_t feature; /* from 1 */
+    uint64_t feature; /* from 1 */
     int32_t thousandths;
 };
 
@@ -44,17 +44,17 @@ struct model {
     double label;
 };
 
-static bool check_range(const char *what, uint64_t value, int max, GError **error)
+static bool check_range(const char *what, uint64_t value, uint64_t max, GError **error)
 {
-    return (value >= 1 && value <= (uint64_t)max) ||
-           fps_fail(error, FPS_INVALID, "the %s must be from 1 to %d", what, max);
+    return (value >= 1 && value <= max) ||
+           fps_fail(error, FPS_INVALID, "the %s must be from 1 to %" PRIu64, what, max);
 }
 
 static bool check_generator(const struct fps_labelled_generator *generator, GError **error)
 {
     const struct fps_site_index *site = &generator->site;
     if (!check_range("records", generator->records, MAX_RECORDS, error) ||
-        !check_range("features", generator->features, FPS_MAX_FEATURES, error))
+        !check_range("features", generator->features, MAX_FEATURES, error))
         return false;
     if (generator->nonzeros == 0 && generator->features > MAX_VALUES)
         return fps_fail(error, FPS_INVALID,
@@ -72,29 +72,29 @@ static bool check_generator(const struct fps_labelled_generator *generator, GErr
         return fps_fail(error, FPS_INVALID, "the noise must be from 0 to %d", MAX_NOISE);
     return (site->number == 0 && site->count == 0) ||
            (check_range("sites", site->count, FPS_MAX_SITES, error) &&
-            check_range("site's number", site->number, (int)site->count, error));
+            check_range("site's number", site->number, site->count, error));
 }
 
 /* Each entry of a sparse record has its own interval of a logarithmic scale, and `share` is its
  * position in that interval. The features ascend, and leave enough indices for the later
  * entries. */
-static uint32_t feature_at(const struct model *model, size_t entry, double share, uint32_t previous)
+static uint64_t feature_at(const struct model *model, size_t entry, double share, uint64_t previous)
 {
     double feature = exp(model->log_range * ((double)entry + share) / (double)model->width);
-    uint32_t last = (uint32_t)(model->generator->features - (model->width - 1 - entry));
-    return CLAMP((uint32_t)feature, previous + 1, last);
+    uint64_t last = model->generator->features - (model->width - 1 - entry);
+    return CLAMP((uint64_t)feature, previous + 1, last);
 }
 
 /* Rare features get smaller weights, since no number of records would be enough to learn them. */
-static double importance(const struct model *model, uint32_t feature)
+static double importance(const struct model *model, uint64_t feature)
 {
-    return model->generator->nonzeros > 0 ? 1 - log(feature) / model->log_range : 1;
+    return model->generator->nonzeros > 0 ? 1 - log((double)feature) / model->log_range : 1;
 }
 
 static double typical_variance(const struct model *model)
 {
     double sum = 0;
-    uint32_t feature = 0;
+    uint64_t feature = 0;
     for (size_t i = 0; i < model->width; i++) {
         feature = feature_at(model, i, 0.5, feature);
         sum += pow(importance(model, feature), 2);
@@ -137,7 +137,7 @@ static void draw_record(struct model *model)
 {
     for (size_t k = 0; k < model->outputs; k++)
         model->scores[k] = model->generator->noise * fps_random_normal(&model->random);
-    uint32_t feature = 0;
+    uint64_t feature = 0;
     for (size_t i = 0; i < model->width; i++) {
         feature = model->generator->nonzeros > 0
                       ? feature_at(model, i, fps_random_real(&model->random), feature)

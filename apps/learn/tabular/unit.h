@@ -11,9 +11,11 @@
 #define FPS_NO_FEATURE UINT32_MAX /* not in the schema, so its weight is zero */
 #define FPS_NO_CLASS (-1.0)       /* not in the schema; never in a training record */
 
+/* The intercept's row comes after the features, and its number is below FPS_NO_FEATURE too. */
+#define FPS_MAX_FEATURES (UINT64_C(0xffffffff) - 1)
+
 enum {
-    FPS_MAX_CLASSES = 10000,
-    FPS_MAX_FEATURES = 1 << 28,
+    FPS_MAX_CLASSES = 10000
 };
 
 /* A view of a unit's blob. Every value and label is finite. */

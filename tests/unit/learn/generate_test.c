@@ -98,7 +98,8 @@ END_TEST
 
 static const struct {
     uint64_t features, nonzeros, max_median;
-} shapes[] = {{1 << 28, 9, 100000}, {1000, 40, 100}, {7, 7, 4}, {1, 1, 1}};
+} shapes[] = {
+    {1 << 28, 9, 100000}, {UINT64_C(1) << 48, 90, 1 << 26}, {1000, 40, 100}, {7, 7, 4}, {1, 1, 1}};
 
 START_TEST(sparse_features_ascend_and_are_skewed)
 {
@@ -138,8 +139,8 @@ static const struct {
     const char *reason;
 } impossible[] = {
     {{.records = 0, .features = 5}, "records must be from 1 to 1000000000"},
-    {{.records = 1, .features = 0}, "features must be from 1 to 268435456"},
-    {{1, (1 << 28) + 1, .nonzeros = 1}, "features must be from 1 to 268435456"},
+    {{.records = 1, .features = 0}, "features must be from 1 to 281474976710656"},
+    {{1, (UINT64_C(1) << 48) + 1, .nonzeros = 1}, "features must be from 1 to 281474976710656"},
     {{.records = 1, .features = 100001}, "give --nonzeros"},
     {{1, 5, .nonzeros = 6}, "at most the 5 features"},
     {{1, 1 << 20, .nonzeros = 100001}, "nonzeros must be at most 100000"},

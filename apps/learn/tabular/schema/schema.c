@@ -67,7 +67,7 @@ static uint32_t find_index(const fps_tabular_schema *schema, struct fps_field di
         fps_read_count(digits.text, digits.text + digits.size, &index) != digits.text + digits.size)
         return FPS_NO_FEATURE;
     const struct fps_index_range *range = find_range(schema, index, true);
-    return index >= range->first && index <= range->last
+    return index >= range->first && index <= fps_index_range_last(range)
                ? (uint32_t)(range->feature + index - range->first)
                : FPS_NO_FEATURE;
 }

@@ -12,7 +12,8 @@ static bool fail_member(const char *member, GError **error)
 
 static bool fail_too_many(GError **error)
 {
-    return fps_fail(error, FPS_INVALID, "there can be at most %d features", FPS_MAX_FEATURES);
+    return fps_fail(error, FPS_INVALID, "there can be at most %" G_GUINT64_FORMAT " features",
+                    FPS_MAX_FEATURES);
 }
 
 static bool is_name(const json_t *name)
@@ -39,19 +40,20 @@ static bool read_ranges(fps_tabular_schema *schema, const json_t *indices, GErro
         return fail_member("indices", error);
     const char *at = json_string_value(indices), *end = at + json_string_length(indices);
     while (at < end) {
-        struct fps_index_range range = {.feature = schema->features};
+        uint64_t first = 0;
         size_t count = schema->ranges.count;
-        at = count == 0 || *at++ == ',' ? fps_read_count(at, end, &range.first) : NULL;
-        range.last = range.first;
+        at = count == 0 || *at++ == ',' ? fps_read_count(at, end, &first) : NULL;
+        uint64_t last = first;
         if (at != NULL && *at == '-')
-            at = fps_read_count(at + 1, end, &range.last);
-        if (at == NULL || range.last < range.first ||
-            (count > 0 && range.first <= schema->ranges.at[count - 1].last))
+            at = fps_read_count(at + 1, end, &last);
+        if (at == NULL || last < first ||
+            (count > 0 && first <= fps_index_range_last(&schema->ranges.at[count - 1])))
             return fail_member("indices", error);
-        if (range.last - range.first >= FPS_MAX_FEATURES - schema->features)
+        if (last - first >= FPS_MAX_FEATURES - schema->features)
             return fail_too_many(error);
-        schema->features += range.last - range.first + 1;
-        *fps_list_add(schema->ranges) = range;
+        *fps_list_add(schema->ranges) = (struct fps_index_range){
+            first, (uint32_t)(last - first + 1), (uint32_t)schema->features};
+        schema->features += last - first + 1;
     }
     return schema->width == 0 ||
            (schema->ranges.count == 1 && schema->ranges.at->first == 1 &&
@@ -195,10 +197,18 @@ fps_tabular_schema *fps_tabular_schema_parse(GBytes *json, GError **error)
                                                                        : NULL;
 }
 
+static int append_text(const char *text, size_t size_bytes, void *to)
+{
+    g_string_append_len(to, text, (gssize)size_bytes);
+    return 0;
+}
+
+/* The indices can take gigabytes, of which json_dumps would hold two more copies. */
 GBytes *fps_schema_bytes(const fps_tabular_schema *schema)
 {
-    g_autofree char *text = json_dumps(schema->json, JSON_INDENT(2));
-    return g_bytes_new_take(g_strconcat(text, "\n", NULL), strlen(text) + 1);
+    GString *text = g_string_new(NULL);
+    json_dump_callback(schema->json, append_text, text, JSON_INDENT(2));
+    return g_string_free_to_bytes(g_string_append_c(text, '\n'));
 }
 
 void fps_tabular_schema_free(fps_tabular_schema *schema)

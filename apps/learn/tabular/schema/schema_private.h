@@ -20,11 +20,17 @@
 
 #define FPS_SCHEMA_VERSION 2
 
-/* Consecutive indices. */
+/* Consecutive indices. Hashed indices take one of these each, so it is kept small. */
 struct fps_index_range {
-    uint64_t first, last;
-    uint64_t feature; /* of `first` */
+    uint64_t first;
+    uint32_t count;
+    uint32_t feature; /* of `first` */
 };
+
+static inline uint64_t fps_index_range_last(const struct fps_index_range *range)
+{
+    return range->first + (range->count - 1);
+}
 
 /* A feature that comes from a CSV column. */
 struct fps_column_feature {

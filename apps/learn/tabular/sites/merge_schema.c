@@ -130,7 +130,7 @@ static json_t *merge_indices(const struct merging *all)
     for (size_t i = 0; i < all->count; i++) {
         FPS_EACH (range, all->schemas[i]->ranges) {
             *fps_list_add(firsts) = range->first;
-            *fps_list_add(lasts) = range->last;
+            *fps_list_add(lasts) = fps_index_range_last(range);
         }
     }
     if (firsts.count > 0) {
