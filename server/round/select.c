@@ -18,7 +18,8 @@
 
 enum {
     DRAWN_UNITS = 4,
-    MAX_TURNS_MISSED = 6, /* where a turn comes as often as it would if all took turns */
+    MIN_EPOCH_ROUNDS = 16, /* as many as 64 units make */
+    MAX_TURNS_MISSED = 6,  /* where a turn comes as often as it would if all took turns */
 };
 
 static uint64_t coprime_from(uint64_t number, uint64_t other)
@@ -32,12 +33,25 @@ static uint64_t coprime_from(uint64_t number, uint64_t other)
     return a == 1 ? number : coprime_from(number + 1, other);
 }
 
+/* The default units of a large input are all of one size, so drawing more of them leaves their
+ * local steps as they are. Adam and AdaGrad then reach the same loss in fewer, larger rounds. Plain
+ * SGD does not, because the mean over more units shrinks the steps of rare features. */
+size_t fps_draw_count(const fps_job *job, size_t units, enum fps_optimizer_kind optimizer)
+{
+    if (job->select.count > 0)
+        return MIN(job->select.count, units);
+    size_t count = DRAWN_UNITS;
+    if (job->units == 0 && (optimizer == FPS_OPTIMIZER_ADAM || optimizer == FPS_OPTIMIZER_ADAGRAD))
+        count = MAX(count, MIN(units / MIN_EPOCH_ROUNDS, (size_t)sqrt((double)units)));
+    return MIN(count, units);
+}
+
 /* An epoch goes through all units, in ranges whose order is shuffled. The units of a range are
  * neighbours, which start out on different workers. */
 static void draw_units(fps_run *run)
 {
     size_t units = run->plan->units.count;
-    size_t count = MIN(run->job->select.count > 0 ? run->job->select.count : DRAWN_UNITS, units);
+    size_t count = fps_draw_count(run->job, units, run->round.step.optimizer.kind);
     uint64_t ranges = (units + count - 1) / count;
     struct fps_random random =
         fps_random_stream(run->job->seed, run->round.number / ranges, FPS_NO_UNIT);
