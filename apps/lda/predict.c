@@ -179,9 +179,9 @@ static bool predict_all(prediction *p, const struct fps_resources *resources, GE
     g_autofree uint64_t *lengths = fps_terms_count_tokens(&ranges, error);
     if (lengths == NULL)
         return false;
-    struct fps_partition_request request = {lengths,     fps_ids_count(p->corpus.documents),
-                                            "documents", p->params->topics,
-                                            RANGE_CELLS, 0};
+    struct fps_partition_request request = {
+        lengths,           fps_ids_count(p->corpus.documents), "documents",
+        p->params->topics, {RANGE_CELLS, RANGE_CELLS},         0};
     p->partition = fps_partition_units(&request, &p->plan);
     p->lines = fps_spool_new(resources->memory_bytes / 4, resources->spill_dir);
     p->blocks = g_new(size_t, p->partition.units);

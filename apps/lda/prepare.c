@@ -12,7 +12,8 @@
 
 enum {
     DOCUMENT_WORK_TOKENS = 1,
-    UNIT_TOKENS = 1 << 19,
+    MIN_UNIT_TOKENS = 1 << 15,
+    MAX_UNIT_TOKENS = 1 << 19,
     TEXT_MIN_DOCUMENTS = 2,
 };
 
@@ -179,7 +180,7 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
         .parameters = fps_ids_count(p.corpus.documents),
         .noun = "documents",
         .overhead = DOCUMENT_WORK_TOKENS,
-        .unit_work = UNIT_TOKENS,
+        .unit_work = {MIN_UNIT_TOKENS, MAX_UNIT_TOKENS},
         .units = job->units,
     };
     p.partition = fps_partition_units(&request, &builder->plan);

@@ -5,8 +5,15 @@
 enum {
     /* Then one unit is a few percent of a worker's load, and a move is a fine adjustment. */
     MIN_UNITS = 64,
+    /* Four for each of 1,000 workers. More would only add to the fixed costs. */
+    AMPLE_UNITS = 4096,
     MAX_CAP_PASSES = 32,
 };
+
+uint64_t fps_default_unit_count(uint64_t work, struct fps_unit_work limits)
+{
+    return MAX(CLAMP(work / limits.min, MIN_UNITS, AMPLE_UNITS), work / limits.max);
+}
 
 static uint64_t work_of(const struct fps_partition_request *request, uint32_t parameter,
                         uint64_t cap)
@@ -27,8 +34,9 @@ static size_t count_units(const struct fps_partition_request *request, struct fp
     if (request->units > request->parameters)
         fps_plan_add_note(plan, "units: %" PRIu64 " asked for, but the %s make only %" PRIu32,
                           request->units, request->noun, request->parameters);
-    uint64_t by_size = total_work(request, UINT64_MAX) / request->unit_work + 1;
-    uint64_t wanted = request->units != 0 ? request->units : MAX(by_size, MIN_UNITS);
+    uint64_t wanted = request->units != 0 ? request->units
+                                          : fps_default_unit_count(total_work(request, UINT64_MAX),
+                                                                   request->unit_work);
     return MIN(MIN(wanted, FPS_MAX_UNITS), request->parameters);
 }
 

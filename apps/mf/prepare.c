@@ -11,7 +11,8 @@
 
 enum {
     ROW_WORK_RATINGS = 100, /* at rank 32, solving a row takes about as long as this many ratings */
-    UNIT_RATINGS = 1 << 19,
+    MIN_UNIT_RATINGS = 40000,
+    MAX_UNIT_RATINGS = 1 << 19,
     MAX_UNITS_OF_SIDE = FPS_MAX_UNITS / FPS_SIDES,
 };
 
@@ -53,7 +54,7 @@ static void partition_side(preparation *p, size_t side)
         .parameters = fps_ids_count(side_counts->ids),
         .noun = fps_mf_side_name(side),
         .overhead = ROW_WORK_RATINGS,
-        .unit_work = UNIT_RATINGS,
+        .unit_work = {MIN_UNIT_RATINGS, MAX_UNIT_RATINGS},
         .units = p->job->units,
     };
     struct fps_partition partition = p->partitions[side] =

@@ -10,8 +10,9 @@
 
 enum {
     VERTEX_WORK_ARCS = 8, /* a vertex takes about as long to update as this many arcs */
-    UNIT_ARCS = 1 << 20,
-    WEIGHTED_UNIT_ARCS = 1 << 19,
+    MIN_UNIT_ARCS = 1 << 17,
+    MAX_UNIT_ARCS = 1 << 20,
+    MAX_WEIGHTED_UNIT_ARCS = 1 << 19,
 };
 
 typedef struct preparation {
@@ -91,7 +92,7 @@ static void partition_vertices(preparation *p)
         .parameters = p->vertices,
         .noun = "vertices",
         .overhead = VERTEX_WORK_ARCS,
-        .unit_work = p->weighted ? WEIGHTED_UNIT_ARCS : UNIT_ARCS,
+        .unit_work = {MIN_UNIT_ARCS, p->weighted ? MAX_WEIGHTED_UNIT_ARCS : MAX_UNIT_ARCS},
         .units = p->job->units,
     };
     p->units = fps_degrees_partition(&request, p->builder, &p->partition);

@@ -6,7 +6,8 @@
 #include "apps/plugin/unit.h"
 
 enum {
-    UNIT_RECORDS = 1 << 17
+    MIN_UNIT_RECORDS = 1 << 14,
+    MAX_UNIT_RECORDS = 1 << 17,
 };
 
 typedef struct preparation {
@@ -72,7 +73,7 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_pla
         .parameters = fps_ids_count(p.graph.ids),
         .noun = "vertices",
         .overhead = 1,
-        .unit_work = UNIT_RECORDS,
+        .unit_work = {MIN_UNIT_RECORDS, MAX_UNIT_RECORDS},
         .units = job->units,
     };
     p.units = fps_degrees_partition(&request, builder, &p.partition);

@@ -94,7 +94,8 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
         fps_tabular_mapped(&test),
         every,
         fps_round_robin_unit_count(job->units, count - (every != 0 ? count / every : 0),
-                                   input.records->entries, options.is_light),
+                                   input.records->entries, input.inferred_schema->features,
+                                   options.is_light),
         .resources = &data->resources};
     if (job->units == 0 && options.min_unit_records > 0)
         split.units = CLAMP(count / options.min_unit_records, 1, split.units);
@@ -128,7 +129,7 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
                                     .units = test.records->entries / FPS_UNIT_ENTRIES + 1,
                                     .resources = &data->resources};
     split.units = fps_round_robin_unit_count(MIN(split.units, FPS_MAX_UNITS - FPS_MAX_SITES),
-                                             test.records->count, 0, false);
+                                             test.records->count, 0, 0, false);
     struct fps_examples_stats total = {0};
     g_autoptr(GBytes) schema = fps_schema_bytes(test.inferred_schema);
     fps_plan_builder_reserve_sites(builder, split.units);

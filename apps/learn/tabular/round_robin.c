@@ -3,14 +3,19 @@
 #include "apps/learn/tabular/round_robin.h"
 
 #include "apps/learn/tabular/schema/infer_schema.h"
+#include "apps/lib/partition.h"
 #include "common/base/parallel.h"
 #include "common/base/sizes.h"
 
 enum {
-    DEFAULT_UNITS = 64,
     FEW_UNITS = 8,
     LIGHT_UNIT_ENTRIES = 1 << 16,
     MIN_UNIT_RECORDS = 32,
+    /* In each round a unit gathers and adds a row for each of its columns, which takes as long as
+     * several entries do. There are over 64 units only if each has all of these. */
+    AMPLE_UNIT_ENTRIES = 1 << 17,
+    AMPLE_UNIT_RECORDS = 1024,
+    AMPLE_ENTRIES_PER_FEATURE = 32,
     MEMORY_DIVISOR = 4, /* the buckets get the memory divided by this */
     MIN_CHUNK_BYTES = FPS_SIZE(16 << 10, 64),
 };
@@ -29,12 +34,16 @@ struct splitter {
 };
 
 size_t fps_round_robin_unit_count(uint64_t requested, uint64_t records, uint64_t entries,
-                                  bool is_light)
+                                  uint64_t features, bool is_light)
 {
     if (requested != 0)
         return MIN(requested, records);
-    uint64_t needed = entries / FPS_UNIT_ENTRIES,
-             usual = MIN(DEFAULT_UNITS, records / MIN_UNIT_RECORDS);
+    struct fps_unit_work limits = {FPS_UNIT_ENTRIES, FPS_UNIT_ENTRIES};
+    if (is_light)
+        limits.min = MAX(MAX(AMPLE_UNIT_ENTRIES, features * AMPLE_ENTRIES_PER_FEATURE),
+                         entries / MAX(records, 1) * AMPLE_UNIT_RECORDS);
+    uint64_t needed = entries / limits.max,
+             usual = MIN(fps_default_unit_count(entries, limits), records / MIN_UNIT_RECORDS);
     if (is_light)
         usual = MIN(usual, MAX(entries / LIGHT_UNIT_ENTRIES, FEW_UNITS));
     return CLAMP(MIN(MAX(needed, usual), records), 1, FPS_MAX_UNITS - FPS_MAX_SITES);

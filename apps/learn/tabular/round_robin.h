@@ -4,7 +4,7 @@
 #include "apps/learn/tabular/build.h"
 
 enum {
-    FPS_UNIT_ENTRIES = 1 << 20 /* the target size of a unit, for a large input */
+    FPS_UNIT_ENTRIES = 1 << 20 /* the size beyond which a unit does not grow */
 };
 
 struct fps_mapped_records {
@@ -23,11 +23,13 @@ struct fps_round_robin {
     void *context;
 };
 
-/* The number of units for this many records and entries. `requested` is the job's `units`, or 0. If
- * the work `is_light`, a small input gets few units, since storing a unit would take longer than
- * all its rounds. */
+/* The number of units for this many records, entries and features. `requested` is the job's
+ * `units`, or 0. If the work `is_light`, a small input gets few units, since storing a unit would
+ * take longer than all its rounds, and a large input gets small units. Otherwise a large input's
+ * units have FPS_UNIT_ENTRIES: their size sets the local steps of SGD, and a pipeline's fixed cost
+ * for a unit is not known yet. */
 size_t fps_round_robin_unit_count(uint64_t requested, uint64_t records, uint64_t entries,
-                                  bool is_light);
+                                  uint64_t features, bool is_light);
 
 /* The resulting units do not depend on `resources`. */
 bool fps_round_robin(const struct fps_round_robin *split, GError **error);

@@ -1,8 +1,9 @@
-/* Tests the library that apps share: sorting, counters, partitioning, shuffling and number
- * formatting. */
+/* Tests the library that apps share: sorting, counters, partitioning, renumbering, shuffling and
+ * number formatting. */
 #include "apps/lib/counters.h"
 #include "apps/lib/decimal.h"
 #include "apps/lib/partition.h"
+#include "apps/lib/renumber.h"
 #include "apps/lib/shuffle.h"
 #include "apps/lib/sort.h"
 #include "common/base/parallel.h"
@@ -48,7 +49,7 @@ START_TEST(a_hub_does_not_unbalance_the_other_units)
     uint64_t records[6301] = {0};
     records[_i == 0 ? 0 : 6300] = 1000000;
     struct fps_partition partition = fps_partition_units(
-        &(struct fps_partition_request){records, 6301, "rows", 1, 1 << 20, 0}, NULL);
+        &(struct fps_partition_request){records, 6301, "rows", 1, {1 << 17, 1 << 20}, 0}, NULL);
     ck_assert_uint_eq(partition.units, 64);
     ck_assert_uint_eq(partition.starts[64], 6301);
     for (size_t unit = 0; unit < partition.units; unit++)
@@ -62,13 +63,13 @@ START_TEST(the_number_of_units_follows_the_job_and_the_data)
     static const struct {
         uint32_t parameters;
         uint64_t requested, units, notes;
-    } cases[] = {{5, 0, 5, 0}, {5, 3, 3, 0}, {5, 9, 5, 1}, {100, 0, 64, 0}, {1000, 0, 101, 0}};
+    } cases[] = {{5, 0, 5, 0}, {5, 3, 3, 0}, {5, 9, 5, 1}, {100, 0, 64, 0}, {1000, 0, 100, 0}};
     uint64_t records[1000] = {0};
     struct fps_plan plan = {0};
-    struct fps_partition partition =
-        fps_partition_units(&(struct fps_partition_request){records, cases[_i].parameters, "rows",
-                                                            1, 10, cases[_i].requested},
-                            &plan);
+    struct fps_partition partition = fps_partition_units(
+        &(struct fps_partition_request){
+            records, cases[_i].parameters, "rows", 1, {10, 10}, cases[_i].requested},
+        &plan);
     ck_assert_uint_eq(partition.units, cases[_i].units);
     ck_assert_uint_eq(plan.notes.count, cases[_i].notes);
     for (size_t unit = 0; unit < partition.units; unit++)
@@ -76,6 +77,29 @@ START_TEST(the_number_of_units_follows_the_job_and_the_data)
     ck_assert_uint_eq(partition.starts[partition.units], cases[_i].parameters);
     g_free(partition.starts);
     fps_plan_clear(&plan);
+}
+END_TEST
+
+START_TEST(units_multiply_before_they_grow)
+{
+    static const uint64_t cases[][2] = {{0, 64},        {6400, 64},      {25600, 256},
+                                        {409600, 4096}, {4096000, 4096}, {9000000, 9000}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ck_assert_uint_eq(fps_default_unit_count(cases[i][0], (struct fps_unit_work){100, 1000}),
+                          cases[i][1]);
+}
+END_TEST
+
+START_TEST(renumbering_ranks_numbers_under_any_bound)
+{
+    uint32_t top = _i == 0 ? 99 : UINT32_MAX, distinct = 0;
+    uint32_t numbers[] = {top, 64, 0, 64, 7, top};
+    g_autofree uint32_t *found = fps_renumber(numbers, 6, (uint64_t)top + 1, &distinct);
+    ck_assert_uint_eq(distinct, 4);
+    ck_assert_mem_eq(found, ((uint32_t[]){0, 7, 64, top}), 4 * sizeof *found);
+    ck_assert_mem_eq(numbers, ((uint32_t[]){3, 2, 0, 2, 1, 3}), sizeof numbers);
+    g_free(fps_renumber(NULL, 0, (uint64_t)top + 1, &distinct));
+    ck_assert_uint_eq(distinct, 0);
 }
 END_TEST
 
@@ -153,6 +177,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, counters_lose_nothing_between_threads);
     tcase_add_loop_test(tcase, a_hub_does_not_unbalance_the_other_units, 0, 2);
     tcase_add_loop_test(tcase, the_number_of_units_follows_the_job_and_the_data, 0, 5);
+    tcase_add_test(tcase, units_multiply_before_they_grow);
+    tcase_add_loop_test(tcase, renumbering_ranks_numbers_under_any_bound, 0, 2);
     tcase_add_loop_test(tcase, a_shuffle_gives_each_unit_its_records_in_order, 0, 2);
     tcase_add_test(tcase, numbers_are_formatted_as_by_printf);
     return suite;

@@ -1,5 +1,6 @@
 /* Tests labelled records: IDX files, records to predict, schemas, and inputs too large for the
  * memory. */
+#include "apps/learn/tabular/round_robin.h"
 #include "tests/support/data/tabular.h"
 
 /* Writes a file from hexadecimal digits and spaces. */
@@ -89,6 +90,8 @@ static const struct {
     {"0,1,2\n.5,.5,0\n.5,.5,1\n", "0,1\n5,6\n", "1 0:5 1:6;"},
     {"1,2,0\n3,4,1\n", "5,6,\n", "1 1:5 2:6;"},
     {"1 1:1\n0 3:1\n", "3:2 9:1\nx 1:4\nqid:1 1:5\n", "1 3:2;2 1:4;3 1:5;"},
+    {"1 1:1\n0 18446744073709551615:1\n", "18446744073709551614:3 18446744073709551615:2\n",
+     "1 18446744073709551615:2;"},
 };
 
 struct answers {
@@ -218,6 +221,8 @@ static const char *const damaged_schemas[] = {
     "{'version': 1, 'indices': '2,1'}",
     "{'version': 1, 'indices': '1-'}",
     "{'version': 1, 'indices': '0-18446744073709551615'}",
+    "{'version': 1, 'indices': '1-4294967295'}",
+    "{'version': 1, 'indices': '1-4294967294,5000000000'}",
     "{'version': 1, 'indices': '1-3', 'width': 2}",
     "{'version': 1, 'indices': '1', 'scale': 0}",
     "{'version': 1, 'indices': '1', 'classes': ['1', '1.0']}",
@@ -226,13 +231,85 @@ static const char *const damaged_schemas[] = {
     "{'version':1,'columns':[{'name':'a','use':'category'},{'name':'y','use':'label'}]}",
 };
 
+static fps_tabular_schema *parse_schema(const char *quoted, GError **error)
+{
+    char *text = g_strdelimit(g_strdup(quoted), "'", '"');
+    g_autoptr(GBytes) json = g_bytes_new_take(text, strlen(text));
+    return fps_tabular_schema_parse(json, error);
+}
+
 START_TEST(a_damaged_schema_is_refused)
 {
-    char *text = g_strdelimit(g_strdup(damaged_schemas[_i]), "'", '"');
-    g_autoptr(GBytes) json = g_bytes_new_take(text, strlen(text));
     g_autoptr(GError) error = NULL;
-    ck_assert_ptr_null(fps_tabular_schema_parse(json, &error));
+    ck_assert_ptr_null(parse_schema(damaged_schemas[_i], &error));
     assert_error(error, FPS_INVALID, "");
+}
+END_TEST
+
+static const struct {
+    const char *schema, *expected;
+} wide_schemas[] = {
+    {"{'version': 2, 'indices': '1-4294967293,18446744073709551615'}",
+     "1 18446744073709551615:3 3000000000:9 5:2;2 4294967293:1;"},
+    {"{'version': 2, 'indices': '1-4294967293,18446744073709551615', 'numbers': "
+     "{'3000000000': {'mean': 8, 'offset': 8}, '7': {'mean': 1}, '5': {'mean': 2, 'offset': 1}}}",
+     "1 18446744073709551615:3 3000000000:9 5:2;2 4294967293:1;"},
+};
+
+START_TEST(a_schema_may_have_the_most_features)
+{
+    g_autoptr(fps_tabular_schema) schema = parse_schema(wide_schemas[_i].schema, NULL);
+    ck_assert_uint_eq(fps_tabular_feature_count(schema), FPS_MAX_FEATURES);
+    g_autoptr(app_runner) run = prepared(
+        "a.svm", "1 5:2 3000000000:9 18446744073709551615:3\n0 4294967293:1\n", NULL, USUAL);
+    g_autoptr(fps_source) source = fps_source_open(&run->job->input, &run->resources, NULL);
+    struct answers answers = {schema, ""};
+    g_autoptr(GError) error = NULL;
+    assert_ok(fps_tabular_scan(source, schema, append_batch, &answers, &error), error);
+    ck_assert_str_eq(answers.text, wide_schemas[_i].expected);
+}
+END_TEST
+
+START_TEST(a_unit_has_each_feature_once_in_any_order)
+{
+    static const struct {
+        uint32_t features[3];
+        bool is_valid;
+    } cases[] = {{{0, 1U << 31, UINT32_MAX - 2}, true},
+                 {{UINT32_MAX - 2, FPS_NO_FEATURE, 0}, true},
+                 {{FPS_NO_FEATURE, 3, FPS_NO_FEATURE}, true},
+                 {{0, 1, UINT32_MAX - 1}, false},
+                 {{3, FPS_NO_FEATURE, 3}, false},
+                 {{1U << 31, 0, 1U << 31}, false}};
+    g_autoptr(GBytes) unit = fps_examples_pack(&(struct fps_examples){
+        1, 0, 3, cases[_i].features, (double[]){1}, .values = (float[]){1, 2, 3}});
+    ck_assert(fps_examples_check(g_bytes_get_data(unit, NULL), g_bytes_get_size(unit),
+                                 FPS_MAX_FEATURES, 2, NULL) == cases[_i].is_valid);
+}
+END_TEST
+
+START_TEST(the_number_of_units_follows_the_records)
+{
+    static const struct {
+        uint64_t records, width, features, light_units, other_units;
+    } cases[] = {{100, 10, 10, 3, 3},
+                 {30000, 14, 123, 8, 64},
+                 {60000, 784, 784, 64, 64},
+                 {1 << 20, 32, 32, 256, 64},
+                 {1 << 20, 32, 1 << 13, 128, 64},
+                 {1 << 18, 512, 512, 256, 128},
+                 {1 << 25, 32, 32, 4096, 1024},
+                 {1 << 25, 32, 1 << 30, 1024, 1024},
+                 {1 << 28, 32, 32, 8192, 8192}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint64_t records = cases[i].records, entries = records * cases[i].width,
+                 features = cases[i].features;
+        ck_assert_uint_eq(fps_round_robin_unit_count(0, records, entries, features, true),
+                          cases[i].light_units);
+        ck_assert_uint_eq(fps_round_robin_unit_count(0, records, entries, features, false),
+                          cases[i].other_units);
+        ck_assert_uint_eq(fps_round_robin_unit_count(7, records, entries, features, true), 7);
+    }
 }
 END_TEST
 
@@ -249,5 +326,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_column_of_names_is_refused_however_long_the_lines);
     tcase_add_test(tcase, the_plan_says_what_was_decided);
     tcase_add_loop_test(tcase, a_damaged_schema_is_refused, 0, G_N_ELEMENTS(damaged_schemas));
+    tcase_add_loop_test(tcase, a_schema_may_have_the_most_features, 0, G_N_ELEMENTS(wide_schemas));
+    tcase_add_loop_test(tcase, a_unit_has_each_feature_once_in_any_order, 0, 6);
+    tcase_add_test(tcase, the_number_of_units_follows_the_records);
     return suite;
 }
