@@ -5,7 +5,10 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) $(ARCHIVE_CFLAGS) $(M
 # Contraction would let the compiler fuse a multiply and an add in one copy of a
 # kernel and not in another, and models are compared bit for bit.
 # Objects also go into libflexps and the plug-ins, which are shared.
-AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fPIC -fno-semantic-interposition $(WARNINGS)
+# Nothing reads errno or floating-point flags after arithmetic, so loops with roots and comparisons
+# may become vector code.
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd \
+	-fPIC -fno-semantic-interposition $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS =

@@ -66,6 +66,9 @@ struct fps_update {
      * the app has the hook `reads`, only the rows that it named are valid. A table of type
      * FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MAX_TABLES];
+    /* Whether a table has instead just the rows that the hook `keys` named, in that order, and
+     * aligned only for their type. A sparse table always has. */
+    bool is_gathered[FPS_MAX_TABLES];
     GBytes *state; /* what the unit's last committed update left, or NULL */
     /* If the step has `takes_batch`, the batch that the client sent: unchecked bytes, at any
      * alignment. Otherwise it may be NULL. */
@@ -88,6 +91,8 @@ static inline void fps_read_set_add(struct fps_read_set read_set, uint64_t row)
 {
     read_set.blocks[row >> read_set.shift] |= 1;
 }
+
+#define FPS_ANY_KEYS SIZE_MAX
 
 /* The result of a finished job, as the hook `write` gets it. */
 struct fps_model {
@@ -232,6 +237,11 @@ struct fps_app {
      * `table` that any update of the unit may read, or returns false to ask for the whole table.
      * Only the job, the plan, the unit and its input are set in `update`. */
     bool (*reads)(const struct fps_update *update, size_t table, struct fps_read_set read_set);
+
+    /* Optional, but a sparse table needs it: lets workers hold only the rows of a sparse or lazy
+     * table that their current units read. Returns how many the unit reads, or FPS_ANY_KEYS, and
+     * writes their keys unless `keys` is NULL. `update` is as for `reads`. */
+    size_t (*keys)(const struct fps_update *update, size_t table, uint64_t *keys);
 
     /* On a worker: computes one unit's changes to the tables, and its totals, into `out`. Runs on
      * many threads at once, each with its own `out`. */

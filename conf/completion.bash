@@ -48,7 +48,7 @@ _flexps_value() {
         [[ $1 == ID ]] || _filedir
         _flexps_offer < <(_flexps_names jobs 'id|name')
         ;;
-    NAME) [[ $command == tls || $command == members ]] || _flexps_offer < <(_flexps_names workers name) ;;
+    NAME) [[ $command == tls || $command == members ]] || _flexps_offer < <(_flexps_names workers name && _flexps_names servers name) ;;
     TABLE) _flexps_offer < <(_flexps_names tables name) ;;
     KIND) _flexps_offer < <(_flexps_help | _flexps_choices 'KIND is ') ;;
     ROLE | STATE | TYPE) _flexps_offer < <(_flexps_help | _flexps_choices "=$1 +") ;;

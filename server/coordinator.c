@@ -1,10 +1,11 @@
 #include "server/coordinator.h"
 
+#include "server/catalog/catalog_service.h"
 #include "server/cluster/cluster_status.h"
 #include "server/cluster/worker_registry.h"
 #include "server/jobs/job.h"
 #include "server/monitor/monitor.h"
-#include "server/table/named/table_service.h"
+#include "server/table/clients/table_service.h"
 
 #include <string.h>
 
@@ -16,12 +17,12 @@ struct fps_coordinator {
     fps_server *server;
     struct fps_worker_registry workers;
     struct fps_server_registry servers;
+    GHashTable *drained; /* names of daemons, connected or not */
     struct fps_job_owner owner;
     GPtrArray *jobs; /* live ones, oldest first */
     /* Last announced: to workers, the active runs; to shard servers, the runs whose shards to
      * keep. */
     struct fps_heartbeat_reply active, open;
-    FPS_LIST(uint64_t) table_runs; /* of named tables */
     bool shutting_down;
     atomic_bool can_stop;
     atomic_bool tick_posted;
@@ -40,16 +41,11 @@ static fps_live_job *find_run(const fps_coordinator *coordinator, uint64_t run)
     return NULL;
 }
 
-static void announce_runs(fps_coordinator *coordinator, struct fps_heartbeat_reply *announced,
-                          struct fps_heartbeat_service *heartbeats, enum fps_job_stage first,
-                          enum fps_job_stage last)
+/* Takes the runs of `current`. */
+static void announce_runs(struct fps_heartbeat_reply current, struct fps_heartbeat_reply *announced,
+                          struct fps_heartbeat_service *heartbeats)
 {
-    struct fps_heartbeat_reply current = {.generation = announced->generation};
-    if (announced == &coordinator->open)
-        fps_list_copy(current.runs, coordinator->table_runs);
-    for (guint i = 0; i < coordinator->jobs->len; i++)
-        if (job_at(coordinator, i)->stage >= first && job_at(coordinator, i)->stage <= last)
-            *fps_list_add(current.runs) = job_at(coordinator, i)->run_id;
+    current.generation = announced->generation;
     bool same = current.runs.count == announced->runs.count &&
                 (current.runs.count == 0 || memcmp(current.runs.at, announced->runs.at,
                                                    current.runs.count * sizeof(uint64_t)) == 0);
@@ -80,7 +76,7 @@ static struct job_counts drop_ended_jobs(fps_coordinator *coordinator)
         if (job->stage != FPS_JOB_ENDED && coordinator->shutting_down &&
             coordinator->server->config->local)
             fps_live_job_cancel(job, "the local run was stopped");
-        *count_of(&running, job) += job->shard_group != NULL;
+        *count_of(&running, job) += job->tables != NULL;
         if (job->stage == FPS_JOB_ENDED)
             g_ptr_array_remove_index(coordinator->jobs, i);
     }
@@ -102,14 +98,17 @@ static void update_jobs(void *self)
             ++*count_of(&running, job);
         }
     }
-    announce_runs(coordinator, &coordinator->active, &coordinator->workers.heartbeats,
-                  FPS_JOB_ACTIVE, FPS_JOB_ACTIVE);
-    announce_runs(coordinator, &coordinator->open, &coordinator->servers.heartbeats,
-                  FPS_JOB_OPENING, FPS_JOB_SAVING);
+    struct fps_heartbeat_reply active = {0}, open = {0};
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        if (job_at(coordinator, i)->stage == FPS_JOB_ACTIVE)
+            *fps_list_add(active.runs) = job_at(coordinator, i)->run_id;
+    fps_server_registry_list_runs(&coordinator->servers, &open);
+    announce_runs(active, &coordinator->active, &coordinator->workers.heartbeats);
+    announce_runs(open, &coordinator->open, &coordinator->servers.heartbeats);
     coordinator->can_stop = coordinator->shutting_down && running.finite + running.streaming == 0;
 }
 
-static void on_op_result(void *self, const struct fps_shard_op_result *result)
+static void on_op_result(void *self, const struct fps_table_op_result *result)
 {
     fps_coordinator *coordinator = self;
     fps_live_job *job = find_run(coordinator, result->run);
@@ -129,19 +128,11 @@ static void on_timer(void *self, G_GNUC_UNUSED void *data)
     update_jobs(coordinator);
 }
 
-static void on_server_leaving(void *self, const struct fps_worker_entry *server, bool gone)
+static void on_servers_changed(void *self)
 {
     fps_coordinator *coordinator = self;
-    g_autofree char *why =
-        g_strdup_printf("server %s %s", server->name, gone ? "was lost" : "is stopping");
-    for (guint i = 0; i < coordinator->jobs->len; i++) {
-        fps_live_job *job = job_at(coordinator, i);
-        job->changed = true;
-        if (job->shard_group != NULL && fps_shard_group_includes(job->shard_group, server->id))
-            (gone ? fps_live_job_roll_back : fps_live_job_checkpoint_and_suspend)(job, why);
-    }
-    if (coordinator->server->table_service != NULL)
-        fps_table_service_lose_server(coordinator->server->table_service, server->id, gone);
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        fps_live_job_check_servers(job_at(coordinator, i));
     update_jobs(coordinator);
 }
 
@@ -184,6 +175,18 @@ static void describe_run(void *self, fps_request *request)
 {
     serve_run(self, ((const struct fps_run_query *)request->body)->run, request,
               fps_live_job_describe);
+}
+
+static void map_run(void *self, fps_request *request)
+{
+    serve_run(self, ((const struct fps_run_query *)request->body)->run, request,
+              fps_live_job_serve_map);
+}
+
+static void reserve(void *self, fps_request *request)
+{
+    serve_run(self, ((const struct fps_reservation *)request->body)->run, request,
+              fps_live_job_serve_reservation);
 }
 
 /* Needs a full job id. Cancelling a job that has ended does nothing. */
@@ -232,35 +235,72 @@ static void list_workers(void *self, fps_request *request)
                fps_cluster_status_workers(coordinator->owner.membership, coordinator->jobs));
 }
 
+static void list_servers(void *self, fps_request *request)
+{
+    reply_with(request, fps_server_registry_json(&((fps_coordinator *)self)->servers));
+}
+
+/* A name may be that of a worker, a server or both. It stays drained while its daemon is away. */
+static void drain(void *self, fps_request *request)
+{
+    fps_coordinator *coordinator = self;
+    const struct fps_drain *asked = request->body;
+    bool is_worker = fps_worker_registry_drain(&coordinator->workers, asked->name, asked->undo);
+    bool is_server = fps_server_registry_drain(&coordinator->servers, asked->name, asked->undo);
+    if (!is_worker && !is_server && !g_hash_table_contains(coordinator->drained, asked->name)) {
+        fps_request_refuse(request, FPS_NOT_FOUND, "no worker or server is named \"%.200s\"",
+                           asked->name);
+        return;
+    }
+    if (asked->undo)
+        g_hash_table_remove(coordinator->drained, asked->name);
+    else
+        g_hash_table_add(coordinator->drained, g_strdup(asked->name));
+    fps_catalog_service_record_drain(coordinator->server->catalog_service, request);
+}
+
 fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained)
 {
     static const struct {
         enum fps_method method;
         fps_handler *handler;
     } routes[] = {
-
-        {FPS_RUN_DESCRIBE, describe_run},   {FPS_TASK_NEXT, next_task},
-        {FPS_UNIT_NEXT, next_units},        {FPS_JOB_CANCEL, cancel},
-        {FPS_SERVER_STATUS, status},        {FPS_WORKER_LIST, list_workers},
-        {FPS_JOB_SEND_BATCH, serve_client}, {FPS_JOB_ASK, serve_client},
+        {FPS_RUN_MAP, map_run},
+        {FPS_TASK_RESERVE, reserve},
+        {FPS_SERVER_LIST, list_servers},
+        {FPS_WORKER_DRAIN, drain},
+        {FPS_RUN_DESCRIBE, describe_run},
+        {FPS_TASK_NEXT, next_task},
+        {FPS_UNIT_NEXT, next_units},
+        {FPS_JOB_CANCEL, cancel},
+        {FPS_SERVER_STATUS, status},
+        {FPS_WORKER_LIST, list_workers},
+        {FPS_JOB_SEND_BATCH, serve_client},
+        {FPS_JOB_ASK, serve_client},
     };
     fps_coordinator *coordinator = g_new(fps_coordinator, 1);
     GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_live_job_free);
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *drained != NULL; drained++)
+        g_hash_table_add(names, g_strdup(*drained));
     *coordinator = (fps_coordinator){
         .server = server,
+        .drained = names,
         .workers = {.heartbeats = {server, .reply = &coordinator->active},
+                    .drained = names,
                     .jobs = jobs,
                     .after_change = update_jobs,
                     .self = coordinator},
         .servers = {.heartbeats = {server, .reply = &coordinator->open},
-                    .on_lost = on_server_leaving,
+                    .drained = names,
+                    .on_change = on_servers_changed,
                     .self = coordinator},
         .owner = {server, &coordinator->workers.heartbeats.membership, &coordinator->servers, jobs,
                   on_op_result, coordinator,
                   fps_timer_new(server->coordinator_queue, on_timer, coordinator)},
         .jobs = jobs,
     };
-    fps_worker_registry_start(&coordinator->workers, drained);
+    fps_worker_registry_start(&coordinator->workers);
     fps_server_registry_start(&coordinator->servers);
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         fps_service_route(server->service, routes[i].method, server->coordinator_queue,
@@ -283,62 +323,13 @@ void fps_coordinator_enqueue(fps_coordinator *coordinator, fps_submitted_job *su
                         fps_submitted_job_ref(submitted));
 }
 
-/* Reference-counted, since the waiter may return before the signalling thread has finished. */
-struct claim {
-    uint64_t run;
-    bool undo;
-    GMutex lock;
-    GCond answered;
-    GPtrArray *servers;
-};
-
-static void update_claim(void *self, void *data)
-{
-    fps_coordinator *coordinator = self;
-    struct claim *claim = data;
-    size_t kept = 0;
-    FPS_EACH (run, coordinator->table_runs)
-        if (*run != claim->run)
-            coordinator->table_runs.at[kept++] = *run;
-    coordinator->table_runs.count = kept;
-    if (!claim->undo)
-        *fps_list_add(coordinator->table_runs) = claim->run;
-    update_jobs(coordinator);
-    g_mutex_lock(&claim->lock);
-    claim->servers = claim->undo ? NULL : fps_server_registry_usable(&coordinator->servers);
-    g_cond_signal(&claim->answered);
-    g_mutex_unlock(&claim->lock);
-    g_atomic_rc_box_release(claim);
-}
-
-GPtrArray *fps_coordinator_claim_servers(fps_coordinator *coordinator, uint64_t run)
-{
-    struct claim *claim = g_atomic_rc_box_dup(sizeof *claim, &(struct claim){.run = run});
-    fps_work_queue_post(coordinator->server->coordinator_queue, update_claim, coordinator,
-                        g_atomic_rc_box_acquire(claim));
-    g_mutex_lock(&claim->lock);
-    while (claim->servers == NULL)
-        g_cond_wait(&claim->answered, &claim->lock);
-    GPtrArray *servers = claim->servers;
-    g_mutex_unlock(&claim->lock);
-    g_atomic_rc_box_release(claim);
-    return servers;
-}
-
-void fps_coordinator_release_servers(fps_coordinator *coordinator, uint64_t run)
-{
-    struct claim claim = {run, .undo = true};
-    fps_work_queue_post(coordinator->server->coordinator_queue, update_claim, coordinator,
-                        g_atomic_rc_box_dup(sizeof claim, &claim));
-}
-
 static void tick(void *self, G_GNUC_UNUSED void *data)
 {
     fps_coordinator *coordinator = self;
     int64_t now_us = g_get_monotonic_time();
     fps_worker_registry_tick(&coordinator->workers, now_us);
     fps_server_registry_tick(&coordinator->servers, now_us);
-    update_jobs(coordinator);
+    on_servers_changed(coordinator);
     for (guint i = 0; i < coordinator->jobs->len; i++)
         fps_live_job_tick(job_at(coordinator, i), now_us);
     if (coordinator->server->monitor != NULL)
@@ -360,7 +351,7 @@ static void stop_jobs(fps_coordinator *coordinator, void (*stop)(fps_live_job *,
     coordinator->shutting_down = true;
     update_jobs(coordinator);
     for (guint i = 0; i < coordinator->jobs->len; i++)
-        if (job_at(coordinator, i)->shard_group != NULL)
+        if (job_at(coordinator, i)->tables != NULL)
             stop(job_at(coordinator, i), "the coordinator is stopping");
     update_jobs(coordinator);
 }
@@ -400,6 +391,6 @@ void fps_coordinator_free(fps_coordinator *coordinator)
     g_ptr_array_unref(coordinator->jobs);
     fps_list_clear(coordinator->active.runs);
     fps_list_clear(coordinator->open.runs);
-    fps_list_clear(coordinator->table_runs);
+    g_hash_table_unref(coordinator->drained);
     g_free(coordinator);
 }

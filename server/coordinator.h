@@ -7,14 +7,9 @@
 
 typedef struct fps_coordinator fps_coordinator;
 
-/* `drained` lists the names of the drained workers. */
+/* `drained` lists the names of the drained workers and servers. */
 fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained);
 void fps_coordinator_enqueue(fps_coordinator *coordinator, fps_submitted_job *submitted);
-
-/* Returns the usable servers (struct fps_server_entry), which keep the portions of a named table's
- * run until it is released. Waits for the coordinator queue. May be repeated. */
-GPtrArray *fps_coordinator_claim_servers(fps_coordinator *coordinator, uint64_t run);
-void fps_coordinator_release_servers(fps_coordinator *coordinator, uint64_t run);
 
 /* False if the previous tick is still in the queue. */
 bool fps_coordinator_tick(fps_coordinator *coordinator);

@@ -4,7 +4,7 @@
 #include "common/os/sd_notify.h"
 #include "server/federation/replica.h"
 #include "server/server.h"
-#include "server/table/shard/shard_registry.h"
+#include "server/table/shard_registry.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ enum {
     TICKS_PER_TRIM = 10,
 };
 
-/* Waits for jobs to take their checkpoints. A second signal ends the wait. */
+/* Waits for checkpoints, or for the shards to move. A second signal ends the wait. */
 static void shut_down(fps_server *server)
 {
     double until = fps_wall_seconds() + server->config->stop_seconds;
@@ -23,7 +23,7 @@ static void shut_down(fps_server *server)
     while (!fps_server_can_stop(server)) {
         if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_TICK_MS)) {
             fps_log(
-                "stopping without waiting for checkpoints; jobs will go back to their last ones");
+                "stopping without waiting; jobs and tables will go back to their last checkpoints");
             return;
         }
         fps_server_tick(server);

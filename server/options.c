@@ -14,6 +14,7 @@ static const struct fps_setting settings[] = {
                 .help = "answer calls here; may be repeated"),
     FPS_TEXT(config_t, events_listen, "publish events here; by default beside the first address"),
     FPS_TEXT(config_t, advertise, "where others reach this server; by default its first address"),
+    FPS_TEXT(config_t, name, "its name in the cluster; by default where others reach it"),
     FPS_SETTING(config_t, state_dir, path,
                 .help =
                     "keep the store, the catalog, checkpoints and tokens here; " DEFAULT_STATE_DIR
@@ -30,7 +31,8 @@ static const struct fps_setting settings[] = {
                 .help = "the file mode of ipc sockets, which is all that guards them"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
              "give a silent worker, shard server or client up for dead after this long"),
-    FPS_REAL(config_t, stop_seconds, 60, 0, 86400, "on SIGTERM, wait this long for checkpoints"),
+    FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
+             "on SIGTERM, wait this long for checkpoints or moves"),
     FPS_COUNT(config_t, max_running_jobs, 8, 1, 64, "further jobs wait in the queue"),
     FPS_FLAG(config_t, local, false,
              "serve one flexpsctl: share the state folder, resume nothing, log only trouble"),
@@ -43,6 +45,7 @@ static const struct fps_flag flags[] = {
     {"listen", "listen", "URL", NULL},
     {"events-listen", "events_listen", "URL", NULL},
     {"advertise", "advertise", "URL", NULL},
+    {"name", "name", "NAME", NULL},
     {"state-dir", "state_dir", "DIR", NULL},
     {"join", "join", "URL", NULL},
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
@@ -160,6 +163,7 @@ static bool configure_replica(config_t *config, GError **error)
                         : config->local                 ? "local"
                         : config->events_listen != NULL ? "events_listen"
                         : config->advertise != NULL     ? "advertise"
+                        : config->name != NULL          ? "name"
                         : config->metrics != NULL       ? "metrics"
                         : config->token_file != NULL && !is_inherited(config->token_file)
                             ? "token_file"

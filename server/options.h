@@ -8,6 +8,7 @@ struct fps_server_config {
     char **listen;
     char *events_listen;
     char *advertise;
+    char *name;
     char *state_dir; /* may be NULL with `join` */
     char *join;      /* NULL for a coordinator */
     char *token_file;

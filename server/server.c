@@ -6,14 +6,14 @@
 #include "server/catalog/catalog_service.h"
 #include "server/catalog/history_service.h"
 #include "server/catalog/store_service.h"
+#include "server/cluster/shard_server.h"
 #include "server/coordinator.h"
 #include "server/jobs/admission.h"
 #include "server/monitor/event_counts.h"
 #include "server/monitor/monitor.h"
 #include "server/state_dir.h"
-#include "server/table/named/table_service.h"
-#include "server/table/shard/shard_registry.h"
-#include "server/table/shard_server.h"
+#include "server/table/clients/table_service.h"
+#include "server/table/shard_registry.h"
 #include "server/table/shard_service.h"
 
 #include <unistd.h>
@@ -39,15 +39,14 @@ static bool make_coordinator(fps_server *server, GError **error)
     if (!server->config->local)
         server->table_service = fps_table_service_new(server);
     fps_admission_route(server);
-    return true;
+    server->events_url =
+        fps_listen(server->config, server->publisher, server->config->events_listen, error);
+    return server->events_url != NULL || fps_fail_within(error, "events: ");
 }
 
 static bool make_services(fps_server *server, GError **error)
 {
-    server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
-    server->tables_queue = fps_work_queue_new(&server->queues, "tables", 1);
-    if (!server->config->local)
-        server->rows_queue = fps_work_queue_new(&server->queues, "rows", fps_core_count());
+    server->tables_queue = fps_work_queue_new(&server->queues, "tables", fps_core_count());
     fps_shard_service_route(server);
     return server->config->join != NULL || make_coordinator(server, error);
 }
@@ -76,6 +75,7 @@ static char *url_for_others(const fps_server *server)
 
 static bool listen_everywhere(fps_server *server, GError **error)
 {
+    server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
     for (char **url = server->config->listen; *url != NULL; url++) {
         const char *bound =
             fps_listen(server->config, fps_service_socket(server->service), *url, error);
@@ -84,11 +84,8 @@ static bool listen_everywhere(fps_server *server, GError **error)
         g_ptr_array_add(server->urls, (char *)bound);
     }
     server->url = url_for_others(server);
-    if (server->publisher == NULL)
-        return true;
-    server->events_url =
-        fps_listen(server->config, server->publisher, server->config->events_listen, error);
-    return server->events_url != NULL || fps_fail_within(error, "events: ");
+    server->name = g_strdup(server->config->name != NULL ? server->config->name : server->url);
+    return true;
 }
 
 fps_server *fps_server_start(const struct fps_server_config *config, GError **error)
@@ -100,10 +97,10 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->platform = fps_platform_local();
     server->memory_bytes = fps_machine_memory_bytes();
     server->event_counts = fps_event_counts_new();
-    server->shards = fps_shard_registry_new();
-    fps_shard_registry_set_quota(server->shards, server->memory_bytes / 4 * 3);
-    if (!fps_state_dir_open(server, error) || !make_services(server, error) ||
-        !listen_everywhere(server, error) ||
+    server->shards =
+        fps_shard_registry_new(fps_core_count(), fps_max_client_bytes(server->memory_bytes));
+    if (!fps_state_dir_open(server, error) || !listen_everywhere(server, error) ||
+        !make_services(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
     if (config->join != NULL)
@@ -188,5 +185,6 @@ void fps_server_stop(fps_server *server)
     fps_state_dir_close(server);
     g_ptr_array_unref(server->urls);
     g_free(server->url);
+    g_free(server->name);
     g_free(server);
 }

@@ -1,14 +1,13 @@
 /* The server process: its services, and the work queues that keep slow work away from heartbeats.
  *
  *     coordinator  workers, shard servers, jobs and their runs     coordinator.c, cluster/, jobs/
- *     tables       pulls and pushes                                table/shard_service.c
- *     rows         the same for named tables; a thread per core    table/shard_service.c
- *     blocking     commits, checkpoints, restores; a thread each   table/shard_group.c, named/
+ *     tables       pulls and pushes; a thread per core             table/shard_service.c
+ *     blocking     commits, checkpoints, moves; a thread each      jobs/job_tables.c, table/
  *     catalog      the catalog, and users' queries of it           catalog/catalog_service.c
  *     disk         the store, on several threads                   store_service.c, admission.c
  *
  * Each module touches its own state on its own queue, and reaches the others by posting. A shard
- * server has only the queues tables and rows, and table/shard_server.c. */
+ * server has only the queue tables, and cluster/shard_server.c. */
 #pragma once
 
 #include "common/os/platform.h"
@@ -25,16 +24,17 @@ typedef struct fps_server {
     fps_service *service;
     GPtrArray *urls; /* as bound */
     char *url;       /* as others dial it */
+    char *name;
     int64_t started_us;
     struct fps_platform platform;
     uint64_t memory_bytes;
     struct fps_monitor *monitor;
     struct fps_event_counts *event_counts;
     struct fps_shard_registry *shards;
+    _Atomic uint64_t serving_us, served_bytes; /* of calls to the shards */
 
     struct fps_work_queues queues;
-    fps_work_queue *coordinator_queue, *tables_queue, *rows_queue, *blocking_queue, *catalog_queue,
-        *disk_queue;
+    fps_work_queue *coordinator_queue, *tables_queue, *blocking_queue, *catalog_queue, *disk_queue;
 
     struct fps_shard_server *shard_server; /* a shard server has this, and a coordinator the rest */
     fps_store *store;
@@ -44,6 +44,7 @@ typedef struct fps_server {
     _Atomic uint64_t job_memory_bytes;                 /* available to one job, over all servers */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_coordinator *coordinator;
+    struct fps_server_registry *servers;
     struct fps_catalog_service *catalog_service;
     struct fps_store_service *store_service;
     struct fps_history_service *history_service;
@@ -62,7 +63,7 @@ bool fps_server_tick(fps_server *server);
 /* Why the coordinator has refused this shard server, or NULL. */
 const GError *fps_server_refusal(const fps_server *server);
 
-/* Makes the jobs that use this server take checkpoints. Keep ticking until fps_server_can_stop or a
+/* Has this server's shards moved, or else saved. Keep ticking until fps_server_can_stop or a
  * timeout. */
 void fps_server_begin_shutdown(fps_server *server);
 bool fps_server_can_stop(const fps_server *server);

@@ -1,7 +1,7 @@
 #include "server/state_dir.h"
 
 #include "common/os/machine.h"
-#include "server/table/checkpoint_store.h"
+#include "server/table/control/checkpoint_store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -67,7 +67,7 @@ fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_con
     client->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     client->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         config->server[0], &config->credentials, FPS_WORKER_HEARTBEAT, FPS_WORKER_LEAVE,
-        config->name, config->threads, match_sessions, client, config->datasets.names});
+        config->name, config->threads, match_sessions, client, .datasets = config->datasets.names});
     return client;
 }
 

@@ -1,80 +1,111 @@
 #include "apps/api/contribution.h"
 
-#include <math.h>
-#include <string.h>
+#include "common/base/parallel.h"
+#include "common/model/gradient_codec.h"
+#include "common/model/row_sums.h"
 
-/* The terms for one table. Only cells from `first` up to `end` have been touched. */
-struct sum {
-    int64_t *cells;
-    uint64_t first, end;
+#include <math.h>
+#include <stdatomic.h>
+
+/* What all threads add to one shard. */
+struct shard_sums {
+    GMutex lock;
+    struct fps_row_sums sums;
+    struct fps_chunks counts; /* of each thread, while they are drained */
+    struct fps_chunks drained;
+};
+
+struct fps_contributions {
+    const struct fps_plan *plan;
+    const struct fps_step *step;
+    struct fps_shardings shardings;
+    struct shard_sums *shards[FPS_MAX_TABLES]; /* NULL unless the step sums into the table */
+    FPS_LIST(fps_contribution *) threads;      /* made on first use */
 };
 
 struct fps_contribution {
-    const struct fps_plan *plan;
-    const struct fps_step *step;
-    FPS_LIST(struct fps_chunk) assigned;
-    struct sum sums[FPS_MAX_TABLES];
+    fps_contributions *all;
+    size_t thread;
+    struct fps_chunks assigned;
     struct fps_count_delta changes[FPS_MAX_TABLES];
+    uint64_t terms; /* how many it has added */
     double extra_cpu_seconds;
     double weight;
     double totals[FPS_MAX_TOTALS];
     GBytes *state;
 };
 
-fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct fps_step *step)
+fps_contributions *fps_contributions_new(const struct fps_plan *plan, const struct fps_step *step,
+                                         unsigned threads)
 {
-    fps_contribution *contribution = g_new0(fps_contribution, 1);
-    contribution->plan = plan;
-    contribution->step = step;
-    contribution->weight = 1;
-    for (size_t t = 0; t < plan->tables.count; t++)
-        contribution->changes[t] = (struct fps_count_delta){.rows = plan->tables.at[t].rows,
-                                                            .width = plan->tables.at[t].width};
-    return contribution;
+    fps_contributions *all = g_new0(fps_contributions, 1);
+    all->plan = plan;
+    all->step = step;
+    fps_shardings_of_plan(&all->shardings, plan, false);
+    fps_list_reset(all->threads, threads);
+    for (size_t t = 0; t < plan->tables.count; t++) {
+        const struct fps_sharding *sharding = &all->shardings.at[t];
+        if (step->tables[t].combine >= FPS_ADD)
+            all->shards[t] = g_new0(struct shard_sums, sharding->shards);
+        for (uint64_t s = 0; all->shards[t] != NULL && s < sharding->shards; s++)
+            all->shards[t][s].sums = (struct fps_row_sums){sharding, t, .shard = s};
+    }
+    return all;
 }
 
-void fps_contribution_free(fps_contribution *contribution)
+fps_contribution *fps_contributions_of(fps_contributions *all, unsigned thread)
 {
-    FPS_EACH (chunk, contribution->assigned)
-        g_bytes_unref(chunk->data);
-    fps_list_clear(contribution->assigned);
-    for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
-        g_free(contribution->sums[t].cells);
-        fps_count_delta_clear(&contribution->changes[t]);
+    if (all->threads.at[thread] != NULL)
+        return all->threads.at[thread];
+    fps_contribution *out = all->threads.at[thread] = g_new(fps_contribution, 1);
+    *out = (fps_contribution){all, thread, .weight = 1};
+    for (size_t t = 0; t < all->shardings.count; t++)
+        out->changes[t] = (struct fps_count_delta){.rows = all->shardings.at[t].rows,
+                                                   .width = all->shardings.at[t].width};
+    return out;
+}
+
+static void free_contribution(fps_contribution *out)
+{
+    fps_chunks_clear(&out->assigned);
+    for (size_t t = 0; t < out->all->shardings.count; t++)
+        fps_count_delta_clear(&out->changes[t]);
+    g_bytes_unref(out->state);
+    g_free(out);
+}
+
+void fps_contributions_free(fps_contributions *all)
+{
+    FPS_EACH (out, all->threads)
+        g_clear_pointer(out, free_contribution);
+    fps_list_clear(all->threads);
+    for (size_t t = 0; t < all->shardings.count; t++) {
+        for (uint64_t s = 0; all->shards[t] != NULL && s < all->shardings.at[t].shards; s++) {
+            fps_row_sums_clear(&all->shards[t][s].sums);
+            fps_chunks_clear(&all->shards[t][s].counts);
+            fps_chunks_clear(&all->shards[t][s].drained);
+        }
+        g_free(all->shards[t]);
     }
-    g_bytes_unref(contribution->state);
-    g_free(contribution);
+    g_free(all);
 }
 
 void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t first_row,
                               uint64_t rows)
 {
-    g_assert(table < out->plan->tables.count && out->step->tables[table].combine == FPS_ASSIGN);
-    const struct fps_table *shape = &out->plan->tables.at[table];
+    const struct fps_table *shape = &out->all->plan->tables.at[table];
+    const struct fps_sharding *sharding = &out->all->shardings.at[table];
+    g_assert(table < out->all->shardings.count && !sharding->sparse &&
+             out->all->step->tables[table].combine == FPS_ASSIGN);
     g_assert(first_row <= shape->rows && rows <= shape->rows - first_row);
     size_t size_bytes = rows * shape->width * fps_cell_bytes(shape);
+    uint64_t pieces = shape->width / sharding->width;
     void *cells = g_malloc(size_bytes);
-    *fps_list_add(out->assigned) = (struct fps_chunk){table, first_row * shape->width, FPS_RAW,
-                                                      .data = g_bytes_new_take(cells, size_bytes)};
+    g_autoptr(GBytes) data = g_bytes_new_take(cells, size_bytes);
+    fps_chunks_add_range(
+        &out->assigned, sharding,
+        &(struct fps_chunk){table, 0, first_row * pieces, rows * pieces, .data = data});
     return cells;
-}
-
-static int64_t *touch_cells(fps_contribution *out, size_t table, uint64_t first, uint64_t count)
-{
-    struct sum *sum = &out->sums[table];
-    uint64_t cells = fps_table_cells(&out->plan->tables.at[table]);
-    g_assert(first <= cells && count <= cells - first);
-    if (sum->cells == NULL)
-        *sum = (struct sum){g_new0(int64_t, MAX(cells, 1)), first, first};
-    sum->first = MIN(sum->first, first);
-    sum->end = MAX(sum->end, first + count);
-    return sum->cells + first;
-}
-
-static bool fail_overflow(const fps_contribution *out, size_t table, GError **error)
-{
-    return fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed",
-                    out->plan->tables.at[table].name);
 }
 
 void fps_contribution_set_weight(fps_contribution *contribution, double weight)
@@ -82,66 +113,146 @@ void fps_contribution_set_weight(fps_contribution *contribution, double weight)
     contribution->weight = weight;
 }
 
-/* The conversion of terms to fixed point: the factor, and the limit on a scaled term. */
-struct fixed_point {
-    double scale, bound;
+/* One call's terms on their way into a table. */
+struct addition {
+    const struct fps_sharding *sharding;
+    struct shard_sums *shards;
+    double scale, bound; /* the factor that gives whole numbers, and the limit on those */
+    GError **error;
 };
 
 /* Bounding each term, and not only the running sum, makes failure independent of placement. */
-static struct fixed_point fixed_point_of(const fps_contribution *out, size_t table)
+static struct addition begin_adding(fps_contribution *out, size_t table, size_t terms,
+                                    GError **error)
 {
-    const struct fps_table_use *use = &out->step->tables[table];
-    g_assert(use->combine >= FPS_ADD);
-    return (struct fixed_point){ldexp(out->weight, (int)use->fraction_bits),
-                                0x1p62 / (double)out->plan->units.count};
+    const fps_contributions *all = out->all;
+    g_assert(all->shards[table] != NULL);
+    out->terms += terms;
+    return (struct addition){&all->shardings.at[table], all->shards[table],
+                             ldexp(out->weight, (int)all->step->tables[table].fraction_bits),
+                             0x1p62 / (double)all->plan->units.count, error};
 }
 
-static bool add_terms(fps_contribution *out, size_t table, struct fixed_point fixed_point,
-                      int64_t *cells, const double *terms, size_t count, GError **error)
+static inline bool add_terms(const struct addition *to, int64_t *cells, const double *terms,
+                             size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        double scaled = terms[i] * fixed_point.scale;
-        if (!(fabs(scaled) < fixed_point.bound))
-            return fps_fail(error, FPS_FAILED,
+        double scaled = terms[i] * to->scale;
+        if (!(fabs(scaled) < to->bound))
+            return fps_fail(to->error, FPS_FAILED,
                             "%g cannot be summed in table \"%s\", whose limit is %g", terms[i],
-                            out->plan->tables.at[table].name,
-                            fabs(fixed_point.bound / fixed_point.scale));
+                            to->sharding->name, fabs(to->bound / to->scale));
         if (__builtin_add_overflow(cells[i], llrint(scaled), &cells[i]))
-            return fail_overflow(out, table, error);
+            return fps_fail_overflow(to->sharding, to->error);
     }
     return true;
+}
+
+/* `first` counts from the shard's first cell. */
+static bool add_cells(const struct addition *to, struct shard_sums *shard, uint64_t first,
+                      const double *terms, size_t count)
+{
+    size_t width = to->sharding->width;
+    bool ok = true;
+    g_mutex_lock(&shard->lock);
+    fps_row_sums_expect(&shard->sums, (first + count - 1) / width - first / width + 1);
+    for (size_t done = 0, run; ok && done < count; done += run) {
+        uint64_t row = (first + done) / width, offset = (first + done) % width;
+        size_t index = fps_row_sums_index(&shard->sums, row);
+        run = shard->sums.whole ? count : MIN(count - done, width - offset);
+        ok = add_terms(to, shard->sums.terms + index * width + offset, terms + done, run);
+    }
+    g_mutex_unlock(&shard->lock);
+    return ok;
+}
+
+/* Threads start at different shards, so that they seldom wait for each other. */
+static size_t turned(const fps_contribution *out, size_t index, size_t count)
+{
+    return (index + count * out->thread / out->all->threads.count) % count;
 }
 
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error)
 {
-    return add_terms(out, table, fixed_point_of(out, table),
-                     touch_cells(out, table, first_cell, count), terms, count, error);
+    struct addition to = begin_adding(out, table, count, error);
+    uint64_t cells = to.sharding->rows * to.sharding->width, end = first_cell + count;
+    g_assert(!to.sharding->sparse && first_cell <= cells && count <= cells - first_cell);
+    uint64_t shard_cells = to.sharding->shard_rows * to.sharding->width;
+    size_t shards = count > 0 ? (end - 1) / shard_cells - first_cell / shard_cells + 1 : 0;
+    for (size_t i = 0; i < shards; i++) {
+        uint64_t shard = first_cell / shard_cells + turned(out, i, shards);
+        uint64_t first = MAX(first_cell, shard * shard_cells);
+        if (!add_cells(&to, &to.shards[shard], first - shard * shard_cells,
+                       terms + (first - first_cell), MIN(end, (shard + 1) * shard_cells) - first))
+            return false;
+    }
+    return true;
+}
+
+/* Adds the rows from `start` on that lie in one shard. Returns their end, or 0 on failure. */
+static size_t add_row_run(const struct addition *to, const uint32_t *rows, size_t start, size_t end,
+                          const double *terms)
+{
+    uint64_t shard = rows[start] / to->sharding->shard_rows,
+             base = shard * to->sharding->shard_rows;
+    size_t width = to->sharding->width, size = fps_shard_rows(to->sharding, shard), stop = start;
+    while (stop < end && rows[stop] - base < size)
+        stop++;
+    struct fps_row_sums *sums = &to->shards[shard].sums;
+    bool ok = true;
+    g_mutex_lock(&to->shards[shard].lock);
+    fps_row_sums_expect(sums, stop - start);
+    for (size_t i = start; ok && i < stop; i++)
+        ok = add_terms(to, sums->terms + fps_row_sums_index(sums, rows[i] - base) * width,
+                       terms + i * width, width);
+    g_mutex_unlock(&to->shards[shard].lock);
+    return ok ? stop : 0;
 }
 
 bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32_t *rows,
                                size_t count, const double *terms, GError **error)
 {
-    const struct fps_table *shape = &out->plan->tables.at[table];
-    struct fixed_point fixed_point = fixed_point_of(out, table);
-    int64_t *cells = touch_cells(out, table, 0, fps_table_cells(shape));
-    for (size_t i = 0; i < count; i++)
-        if (rows[i] < shape->rows &&
-            !add_terms(out, table, fixed_point, cells + rows[i] * shape->width,
-                       terms + i * shape->width, shape->width, error))
-            return false;
+    struct addition to =
+        begin_adding(out, table, count * out->all->shardings.at[table].width, error);
+    g_assert(to.sharding->width == out->all->plan->tables.at[table].width && !to.sharding->sparse);
+    size_t middle = count > 0 ? turned(out, 0, count) : 0;
+    for (int half = 0; half < 2; half++)
+        for (size_t i = half == 0 ? middle : 0, end = half == 0 ? count : middle; i < end;)
+            if ((i = rows[i] < to.sharding->rows ? add_row_run(&to, rows, i, end, terms) : i + 1) ==
+                0)
+                return false;
     return true;
+}
+
+bool fps_contribution_add_keys(fps_contribution *out, size_t table, const uint64_t *keys,
+                               size_t count, const double *terms, GError **error)
+{
+    struct addition to =
+        begin_adding(out, table, count * out->all->shardings.at[table].width, error);
+    g_assert(to.sharding->sparse);
+    size_t width = to.sharding->width;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct shard_sums *shard = &to.shards[fps_sparse_shard(keys[i])];
+        g_mutex_lock(&shard->lock);
+        fps_row_sums_reserve(&shard->sums, 1);
+        size_t index = fps_row_sums_index(&shard->sums, keys[i]);
+        ok = add_terms(&to, shard->sums.terms + index * width, terms + i * width, width);
+        g_mutex_unlock(&shard->lock);
+    }
+    return ok;
 }
 
 struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t max)
 {
-    g_assert(out->plan->tables.at[table].type == FPS_COUNTS &&
-             out->step->tables[table].combine >= FPS_ADD);
+    g_assert(out->all->shardings.at[table].type == FPS_COUNTS && out->all->shards[table] != NULL);
     return fps_count_delta_reserve(&out->changes[table], max);
 }
 
 void fps_contribution_changed(fps_contribution *out, size_t table, size_t count)
 {
+    out->terms += count;
     fps_count_delta_commit(&out->changes[table], count);
 }
 
@@ -176,63 +287,74 @@ GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals
     return g_steal_pointer(&contribution->state);
 }
 
-bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other, GError **error)
+struct draining {
+    fps_contributions *all;
+    size_t table;
+};
+
+static bool encode_counts(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
+                          GError **error)
 {
-    FPS_EACH (chunk, other->assigned)
-        *fps_list_add(contribution->assigned) = *chunk;
-    fps_list_clear(other->assigned);
-    for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
-        fps_count_delta_merge(&contribution->changes[t], &other->changes[t]);
-        struct sum *from = &other->sums[t];
-        if (from->cells == NULL)
-            continue;
-        int64_t *to = touch_cells(contribution, t, from->first, from->end - from->first);
-        for (uint64_t cell = from->first; cell < from->end; cell++, to++)
-            if (__builtin_add_overflow(*to, from->cells[cell], to))
-                return fail_overflow(contribution, t, error);
-        g_clear_pointer(&from->cells, g_free);
+    const struct draining *draining = context;
+    fps_contribution *out = draining->all->threads.at[index];
+    const struct fps_sharding *sharding = &draining->all->shardings.at[draining->table];
+    if (out == NULL || fps_count_delta_is_empty(&out->changes[draining->table]))
+        return true;
+    g_autoptr(GBytes) counts = fps_count_delta_finish(&out->changes[draining->table]);
+    struct fps_chunks chunks = {0};
+    fps_chunks_add_counts(&chunks, sharding, draining->table, counts);
+    FPS_EACH (chunk, chunks) {
+        struct shard_sums *shard = &draining->all->shards[draining->table][chunk->shard];
+        g_mutex_lock(&shard->lock);
+        *fps_list_add(shard->counts) = *chunk;
+        g_mutex_unlock(&shard->lock);
     }
-    return true;
+    fps_list_clear(chunks);
+    return counts != NULL || fps_fail_overflow(sharding, error);
 }
 
-static bool drain_changes(fps_contribution *contribution, size_t table,
-                          struct fps_chunk_batch *batch)
+static bool merge_counts(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
 {
-    const struct fps_table *shape = &contribution->plan->tables.at[table];
-    g_autoptr(GBytes) whole = fps_count_delta_finish(&contribution->changes[table]);
-    if (whole == NULL)
-        return false;
-    const char *data = g_bytes_get_data(whole, NULL);
-    for (struct fps_count_iter stream = fps_count_iter(data, g_bytes_get_size(whole));
-         stream.at != stream.end;) {
-        const char *start = stream.at;
-        while (stream.at != stream.end && (size_t)(stream.at - start) < FPS_MAX_PAYLOAD_BYTES / 4)
-            stream.at += fps_count_row_bytes(fps_count_peek(&stream));
-        GBytes *rows =
-            g_bytes_new_from_bytes(whole, (size_t)(start - data), (size_t)(stream.at - start));
-        *fps_list_add(batch->chunks) =
-            (struct fps_chunk){table, 0, FPS_SPARSE, rows, .cells = fps_table_cells(shape)};
-    }
-    return true;
+    const struct draining *draining = context;
+    struct shard_sums *shard = &draining->all->shards[draining->table][index];
+    if (shard->counts.count == 0)
+        return true;
+    g_autofree GBytes **parts = g_new(GBytes *, shard->counts.count);
+    for (size_t i = 0; i < shard->counts.count; i++)
+        parts[i] = shard->counts.at[i].data;
+    GBytes *sum = fps_counts_sum(parts, shard->counts.count, shard->sums.sharding->width);
+    *fps_list_add(shard->drained) =
+        (struct fps_chunk){draining->table, index, .data = sum, .encoding = FPS_SPARSE};
+    return sum != NULL || fps_fail_overflow(shard->sums.sharding, error);
 }
 
-bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *batch,
-                            GError **error)
+static void move_chunks(struct fps_chunks *from, struct fps_chunks *to)
 {
-    FPS_EACH (chunk, contribution->assigned)
-        *fps_list_add(batch->chunks) = *chunk;
-    fps_list_clear(contribution->assigned);
-    for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
-        if (!fps_count_delta_is_empty(&contribution->changes[t]) &&
-            !drain_changes(contribution, t, batch))
-            return fail_overflow(contribution, t, error);
-        struct sum *sum = &contribution->sums[t];
-        if (sum->cells == NULL)
-            continue;
-        GBytes *data = g_bytes_new_with_free_func(
-            sum->cells + sum->first, (sum->end - sum->first) * sizeof(int64_t), g_free, sum->cells);
-        *fps_list_add(batch->chunks) = (struct fps_chunk){t, sum->first, FPS_FIXED, .data = data};
-        sum->cells = NULL;
+    FPS_EACH (chunk, *from)
+        *fps_list_add(*to) = *chunk;
+    fps_list_clear(*from);
+}
+
+bool fps_contributions_drain(fps_contributions *all, struct fps_chunks *chunks, GError **error)
+{
+    uint64_t terms = 0;
+    FPS_EACH (out, all->threads) {
+        terms += *out != NULL ? (*out)->terms : 0;
+        if (*out != NULL)
+            move_chunks(&(*out)->assigned, chunks);
+    }
+    unsigned threads = fps_threads_for(terms * sizeof(int64_t), (unsigned)all->threads.count);
+    for (size_t t = 0; t < all->shardings.count; t++) {
+        const struct fps_sharding *sharding = &all->shardings.at[t];
+        struct draining draining = {all, t};
+        if (all->shards[t] != NULL && sharding->type == FPS_COUNTS &&
+            !(fps_parallel_for(all->threads.count, threads, encode_counts, &draining, error) &&
+              fps_parallel_for(sharding->shards, threads, merge_counts, &draining, error)))
+            return false;
+        for (uint64_t s = 0; all->shards[t] != NULL && s < sharding->shards; s++) {
+            move_chunks(&all->shards[t][s].drained, chunks);
+            fps_row_sums_take(&all->shards[t][s].sums, FPS_MAX_PACKED_TERMS, chunks);
+        }
     }
     return true;
 }

@@ -1,12 +1,14 @@
 /* A contribution: the output of an app's updates, which is changes to tables, totals and unit
- * state. One contribution collects the units that one thread runs in an attempt; nothing in it
- * takes effect until the round commits. */
+ * state. Each thread of an attempt has one, and all add to the same sums, shard by shard. So
+ * they cost the rows that are touched, however many threads there are. Nothing in them takes effect
+ * until the round commits. */
 #pragma once
 
 #include "common/model/chunk.h"
 #include "common/model/count_delta.h"
 
 typedef struct fps_contribution fps_contribution;
+typedef struct fps_contributions fps_contributions; /* of all threads */
 
 /* For apps. Each call must match the step's `combine` for that table. */
 
@@ -20,8 +22,13 @@ void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t firs
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error);
 
-/* The same for `count` whole rows, in any order. A row that the table lacks is skipped. */
+/* The same for `count` whole rows, best in ascending order. A row that the table lacks is
+ * skipped. */
 bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32_t *rows,
+                               size_t count, const double *terms, GError **error);
+
+/* The same for rows of a sparse table. */
+bool fps_contribution_add_keys(fps_contribution *out, size_t table, const uint64_t *keys,
                                size_t count, const double *terms, GError **error);
 
 /* For a table of FPS_COUNTS: returns a buffer for up to `max` changes, in any order and to any
@@ -42,10 +49,14 @@ void fps_contribution_set_state(fps_contribution *out, GBytes *state);
 
 /* For the engine. */
 
-/* Both arguments must outlive the contribution. */
-fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct fps_step *step);
-void fps_contribution_free(fps_contribution *contribution);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_contribution, fps_contribution_free)
+/* `plan` and `step` must outlive the result. */
+fps_contributions *fps_contributions_new(const struct fps_plan *plan, const struct fps_step *step,
+                                         unsigned threads);
+void fps_contributions_free(fps_contributions *all);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_contributions, fps_contributions_free)
+
+/* Threads may ask for their own at once. */
+fps_contribution *fps_contributions_of(fps_contributions *all, unsigned thread);
 
 /* Sets the factor by which the terms of later updates are multiplied. */
 void fps_contribution_set_weight(fps_contribution *contribution, double weight);
@@ -57,11 +68,5 @@ GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals
 /* Returns and resets the sum of fps_contribution_add_cpu_seconds. */
 double fps_contribution_take_cpu_seconds(fps_contribution *contribution);
 
-/* Moves everything from `other` into `contribution`. */
-bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other,
-                            GError **error);
-
-/* Moves everything into `batch`, as chunks of any size. Chunks of counts cannot be split later, so
- * they stay within the payload limit of a message. */
-bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *batch,
-                            GError **error);
+/* Moves everything into `chunks`, with sums as FPS_FIXED. */
+bool fps_contributions_drain(fps_contributions *all, struct fps_chunks *chunks, GError **error);

@@ -7,6 +7,11 @@
 #include "apps/learn/solvers/solver_cost.h"
 #include "apps/learn/sweep.h"
 
+enum {
+    MAX_EAGER_CELLS = 1 << 18, /* such a table takes exact steps in about the same time */
+    MIN_LAZY_SPARSITY = 64,    /* features, over the entries of a record */
+};
+
 const char *const fps_learner_formats[] = {FPS_TABULAR_FORMATS, NULL};
 const char *const fps_learner_metrics[] = {"objective", "test_accuracy", "test_log_loss",
                                            "test_rmse", NULL};
@@ -101,6 +106,19 @@ static bool add_row_scales(const fps_job *job, const struct fps_net *net, fps_pl
     return true;
 }
 
+/* Whether a round of SGD has a gradient for few of the table's rows. */
+static bool suits_lazy_table(const fps_job *job, const struct fps_net *net,
+                             const struct fps_plan *plan)
+{
+    if (fps_plan_is_federated(plan) || net->features * net->widths[0] <= MAX_EAGER_CELLS)
+        return false;
+    if (job->pipeline == NULL)
+        return (double)net->features >
+               MIN_LAZY_SPARSITY * fps_plan_metadata(plan, FPS_META_ENTRIES);
+    g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, NULL);
+    return pipeline != NULL && pipeline->last->type.sparse;
+}
+
 /* `params` may name a different solver than the job's params do. */
 static bool add_tables(const fps_job *job, const struct fps_learner_params *params,
                        const fps_planner *planner, fps_plan_builder *builder, GError **error)
@@ -110,6 +128,7 @@ static bool add_tables(const fps_job *job, const struct fps_learner_params *para
     if (!net_for(params, &builder->plan, &net, error))
         return false;
     size_t count = list_tables(job, params, &net, tables);
+    tables->lazy = params->solver == FPS_SOLVER_SGD && suits_lazy_table(job, &net, &builder->plan);
     if (fps_solver_of(job, params) == &fps_least_squares_solver)
         fps_solver_reuse_gram(planner, fps_least_squares_gram(params, net.features),
                               &tables[FPS_TABLE_GRAM]);

@@ -50,6 +50,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
     .open = fps_learner_open,                           \
     .close = fps_learner_close,                         \
     .reads = fps_learner_reads,                         \
+    .keys = fps_learner_keys,                           \
     .update = fps_learner_update,                       \
     .write = fps_learner_write,                         \
     .predict = fps_learner_predict

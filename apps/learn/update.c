@@ -78,6 +78,32 @@ bool fps_learner_reads(const struct fps_update *update, G_GNUC_UNUSED size_t tab
     return true;
 }
 
+/* Those of the unit's local model. A column without a feature takes any row, and is zeroed later.
+ */
+size_t fps_learner_keys(const struct fps_update *update, G_GNUC_UNUSED size_t table, uint64_t *keys)
+{
+    if (update->job->pipeline != NULL)
+        return FPS_ANY_KEYS;
+    struct fps_examples examples = fps_examples_view(update->input);
+    struct fps_net net = fps_net_of(update->job, update->plan);
+    size_t tail = fps_net_tail_rows(&net);
+    for (uint32_t column = 0; keys != NULL && column < examples.columns; column++)
+        keys[column] = examples.features[column] != FPS_NO_FEATURE ? examples.features[column] : 0;
+    for (size_t row = 0; keys != NULL && row < tail; row++)
+        keys[examples.columns + row] = net.features + row;
+    return examples.columns + tail;
+}
+
+static void copy_gathered(const struct fps_update_context *context)
+{
+    float *local =
+        memcpy(context->local, context->update->tables[0], context->cells * sizeof *local);
+    size_t width = context->net->widths[0];
+    for (size_t column = 0; column < context->examples.columns; column++)
+        if (context->examples.features[column] == FPS_NO_FEATURE)
+            memset(local + column * width, 0, width * sizeof *local);
+}
+
 static void reserve_scratch(struct scratch *scratch, size_t cells)
 {
     if (cells <= scratch->cells)
@@ -105,7 +131,9 @@ static bool init_context(const struct fps_update *update, struct fps_examples ex
                                            state->env,     examples,
                                            cells,          scratch->local,
                                            scratch->terms, .kernels = scratch->kernels};
-    if (single)
+    if (update->is_gathered[0])
+        copy_gathered(context);
+    else if (single)
         fps_net_gather_floats(net, &examples, update->tables[0], context->local);
     else
         fps_net_gather_doubles(net, &examples, update->tables[0], context->local);

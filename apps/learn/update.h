@@ -31,6 +31,7 @@ bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
                       GError **error);
 void fps_learner_close(void *state);
 bool fps_learner_reads(const struct fps_update *update, size_t table, struct fps_read_set rows);
+size_t fps_learner_keys(const struct fps_update *update, size_t table, uint64_t *keys);
 bool fps_learner_update(const struct fps_update *update, fps_contribution *out, GError **error);
 
 /* For struct fps_site_hooks. */

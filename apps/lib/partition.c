@@ -46,7 +46,7 @@ static uint64_t fair_share(const struct fps_partition_request *request, size_t u
 {
     uint64_t cap = UINT64_MAX;
     for (int pass = 0; pass < MAX_CAP_PASSES; pass++) {
-        uint64_t share = (total_work(request, cap) + units - 1) / units;
+        uint64_t share = (total_work(request, cap) + units - 1) / MAX(units, 1);
         if (share == cap)
             break;
         cap = share;
@@ -58,7 +58,6 @@ struct fps_partition fps_partition_units(const struct fps_partition_request *req
                                          struct fps_plan *plan)
 {
     size_t units = count_units(request, plan);
-    g_assert(units > 0);
     uint64_t cap = fair_share(request, units);
     uint64_t work_left = total_work(request, cap);
     uint32_t *starts = g_new0(uint32_t, units + 1);

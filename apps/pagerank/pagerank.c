@@ -111,8 +111,7 @@ static void assign_shares(const struct fps_update *update, const struct fps_page
         /* The totals describe the share as it was rounded, which is what the next round sees. */
         double share = fps_cell_get(shares, type, v);
         residual += fabs(share - fps_cell_get(old_shares, type, first + v)) * scale;
-        if (unit->out_weights[v] == 0)
-            dangling_rank += share;
+        dangling_rank += share * (unit->out_weights[v] == 0);
     }
     fps_contribution_totals(out)[TOTAL_RESIDUAL] = residual;
     fps_contribution_totals(out)[TOTAL_DANGLING_RANK] = dangling_rank;

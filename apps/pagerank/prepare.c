@@ -10,7 +10,7 @@
 
 enum {
     VERTEX_WORK_ARCS = 8, /* a vertex takes about as long to update as this many arcs */
-    MIN_UNIT_ARCS = 1 << 17,
+    MIN_UNIT_ARCS = 1 << 18,
     MAX_UNIT_ARCS = 1 << 20,
     MAX_WEIGHTED_UNIT_ARCS = 1 << 19,
 };

@@ -21,7 +21,8 @@ enum fps_status {
     FPS_CANCELLED = 10,
     FPS_FULL = 11,      /* a table is at its limit, or memory is short */
     FPS_DATA_LOST = 12, /* a named table rolled back to a checkpoint, or a lease expired */
-    FPS_LAST_STATUS = FPS_DATA_LOST,
+    FPS_MOVED = 13,     /* the caller's shard map is out of date */
+    FPS_LAST_STATUS = FPS_MOVED,
 };
 
 #define FPS_ERROR (fps_error_quark())

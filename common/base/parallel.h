@@ -1,4 +1,4 @@
-/* A parallel loop for the client's bulk work. */
+/* Parallel loops, on threads that are kept between calls. */
 #pragma once
 
 #include "common/base/error.h"
@@ -11,6 +11,12 @@ typedef bool fps_parallel_fn(void *context, size_t index, unsigned thread, GErro
  * and the error reported is that of the lowest index. */
 bool fps_parallel_for(size_t count, unsigned threads, fps_parallel_fn *body, void *context,
                       GError **error);
+
+/* How many of `threads` are worth waking for work on this many bytes. */
+static inline unsigned fps_threads_for(size_t size_bytes, unsigned threads)
+{
+    return (unsigned)MIN(size_bytes / (32 << 10) + 1, threads);
+}
 
 /* The cores that this process may run on. */
 unsigned fps_core_count(void);

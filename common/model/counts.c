@@ -70,3 +70,59 @@ char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out)
     memcpy(out, &head, sizeof head);
     return length > 0 ? out + fps_count_row_bytes(head) : out;
 }
+
+static void add_row(struct fps_row_adder *adder, struct fps_count_iter *rows)
+{
+    struct fps_count_head head = fps_count_peek(rows);
+    for (size_t i = 1; i <= head.length; i++) {
+        struct fps_count term;
+        memcpy(&term, rows->at + i * sizeof term, sizeof term);
+        fps_row_adder_add(adder, term);
+    }
+    rows->at += fps_count_row_bytes(head);
+}
+
+/* Writes the lowest row that any part has left, or returns NULL if there is none. */
+static char *merge_row(struct fps_count_iter *parts, size_t count, struct fps_row_adder *adder,
+                       char *out)
+{
+    uint32_t row = UINT32_MAX;
+    size_t holders = 0, first = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t next = fps_count_peek(&parts[i]).row;
+        holders = next < row ? 1 : holders + (next == row);
+        first = next < row ? i : first;
+        row = MIN(row, next);
+    }
+    if (row == UINT32_MAX)
+        return NULL;
+    if (holders == 1) {
+        size_t size_bytes = fps_count_row_bytes(fps_count_peek(&parts[first]));
+        parts[first].at += size_bytes;
+        return mempcpy(out, parts[first].at - size_bytes, size_bytes);
+    }
+    for (size_t i = first; i < count; i++)
+        if (fps_count_peek(&parts[i]).row == row)
+            add_row(adder, &parts[i]);
+    return fps_row_adder_emit(adder, row, out);
+}
+
+GBytes *fps_counts_sum(GBytes *const *parts, size_t count, size_t width)
+{
+    g_autofree struct fps_count_iter *rows = g_new(struct fps_count_iter, count + 1);
+    size_t max_bytes = 0, size_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t part_bytes = 0;
+        const void *data = parts[i] != NULL ? g_bytes_get_data(parts[i], &part_bytes) : NULL;
+        rows[i] = fps_count_iter(data, part_bytes);
+        max_bytes += part_bytes;
+    }
+    struct fps_row_adder adder = fps_row_adder_new(width);
+    g_autofree char *sum = g_malloc(max_bytes + 1);
+    for (char *end = sum; end != NULL; end = merge_row(rows, count, &adder, end))
+        size_bytes = (size_t)(end - sum);
+    fps_row_adder_clear(&adder);
+    return adder.overflowed
+               ? NULL
+               : g_bytes_new_take(g_realloc(g_steal_pointer(&sum), size_bytes), size_bytes);
+}

@@ -80,3 +80,6 @@ static inline void fps_row_adder_add(struct fps_row_adder *adder, struct fps_cou
 /* Writes the row at `out`, unless it is empty, and returns the end of what it wrote. `out` must
  * have space for a head and for every column that was touched. */
 char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out);
+
+/* The sum of validated parts, of which any may be NULL. NULL if a count overflows. */
+GBytes *fps_counts_sum(GBytes *const *parts, size_t count, size_t width);

@@ -38,6 +38,9 @@ struct fps_optimizer_step {
 
     double rate, momentum;
     uint64_t steps; /* taken before this one */
+    /* For a lazy table: */
+    double rate_drop; /* by how much the rate has fallen with each step */
+    bool catches_up;  /* take no step, but bring every row up to `steps` */
 
     bool roots;    /* for SCALE: square the sum first */
     bool accept;   /* for MOVE: the trial point becomes the base first */

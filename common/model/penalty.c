@@ -37,13 +37,21 @@ struct fps_penalty_run fps_penalty_run_at(const struct fps_plan *plan,
     return (struct fps_penalty_run){MIN(end - first, max_count), is_scaled ? scale->factor : 1};
 }
 
-struct fps_optimizer_step fps_penalty_run_step(struct fps_penalty_run run,
-                                               const struct fps_optimizer_step *optimizer)
+void fps_penalized_descend(const struct fps_plan *plan, const struct fps_optimizer_step *optimizer,
+                           const double *gradient, uint64_t first, size_t count,
+                           float *const arrays[3])
 {
-    struct fps_optimizer_step step = *optimizer;
-    step.l2 *= run.factor * run.factor;
-    step.l1 *= run.factor;
-    return step;
+    struct fps_descent descent = fps_descent_of(optimizer);
+    for (size_t done = 0; done < count;) {
+        struct fps_penalty_run run =
+            fps_penalty_run_at(plan, optimizer, first + done, count - done);
+        float *cells[3] = {0};
+        for (size_t k = 0; k <= fps_optimizer_slots(optimizer->kind, 0); k++)
+            cells[k] = arrays[k] + done;
+        fps_penalty_run_apply(run, optimizer, &descent);
+        fps_descend(&descent, gradient + done, run.count, cells);
+        done += run.count;
+    }
 }
 
 bool fps_penalty_measure(const struct fps_plan *plan, const struct fps_optimizer_step *optimizer,

@@ -1,7 +1,7 @@
 /* The cells of a plan's first table that l1 and l2 apply to, and how strongly. */
 #pragma once
 
-#include "common/model/optimizer.h"
+#include "common/model/descent.h"
 #include "common/model/plan.h"
 
 /* Consecutive cells, each of which is penalized as `factor` times its value. */
@@ -15,9 +15,20 @@ struct fps_penalty_run fps_penalty_run_at(const struct fps_plan *plan,
                                           const struct fps_optimizer_step *optimizer,
                                           uint64_t first, size_t max_count);
 
-/* `optimizer` with the l1 and l2 that apply to the values of the run's cells. */
-struct fps_optimizer_step fps_penalty_run_step(struct fps_penalty_run run,
-                                               const struct fps_optimizer_step *optimizer);
+/* Gives `descent` the l1 and l2 that apply to the values of the run's cells. */
+static inline void fps_penalty_run_apply(struct fps_penalty_run run,
+                                         const struct fps_optimizer_step *optimizer,
+                                         struct fps_descent *descent)
+{
+    descent->l2 = optimizer->l2 * (run.factor * run.factor);
+    descent->l1 = optimizer->l1 * run.factor;
+}
+
+/* Takes the optimizer's step on `count` cells, which start at the cell `first`. `arrays` are those
+ * cells and their slots. */
+void fps_penalized_descend(const struct fps_plan *plan, const struct fps_optimizer_step *optimizer,
+                           const double *gradient, uint64_t first, size_t count,
+                           float *const arrays[3]);
 
 /* Sets the `squares` and `magnitudes` of `count` cells, which start at the cell `first`. Returns
  * whether all are finite. */

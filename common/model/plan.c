@@ -41,6 +41,11 @@ static bool table_is_valid(const struct fps_table *table)
         (table->rows >= UINT32_MAX || table->width > FPS_MAX_COUNT_COLUMNS ||
          fps_digest_is_set(&table->initial) || table->slots > 0))
         return false;
+    if ((table->sparse || table->lazy) &&
+        (table->type == FPS_COUNTS || table->width > FPS_MAX_COUNT_COLUMNS ||
+         (table->sparse && fps_digest_is_set(&table->initial)) ||
+         (table->lazy && table->type != FPS_F32)))
+        return false;
     return table->type <= FPS_COUNTS && table->slots <= FPS_MAX_SLOTS && table->rows > 0 &&
            table->width > 0 &&
            (table->type == FPS_COUNTS || table->rows <= MAX_CELLS / table->width);
@@ -152,6 +157,8 @@ bool fps_table_accepts(const struct fps_table *table, GBytes *cells)
     if (table->type == FPS_COUNTS)
         return fps_counts_are_valid(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), 0,
                                     table->rows, table->width);
+    if (table->sparse)
+        return g_bytes_get_size(cells) % (fps_table_bytes(table) / table->rows) == 0;
     return g_bytes_get_size(cells) == fps_table_bytes(table);
 }
 
@@ -160,7 +167,8 @@ uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem
     uint64_t needed_bytes = budget->state_copies * MIN(plan->state_bytes, MAX_CELLS * 8);
     FPS_EACH (table, plan->tables)
         needed_bytes +=
-            (budget->table_copies + budget->slot_copies * table->slots) * fps_table_bytes(table);
+            (budget->table_copies + budget->slot_copies * table->slots) * fps_table_bytes(table) +
+            budget->slot_copies * sizeof(uint32_t) * table->lazy * table->rows;
     return needed_bytes;
 }
 

@@ -21,6 +21,9 @@ enum fps_cell_type {
     FPS_F64 = 1,
     FPS_I32 = 2,
     FPS_COUNTS = 3, /* int32, stored sparsely: see counts.h */
+    /* In no plan: */
+    FPS_I64 = 4,
+    FPS_STATES = 5, /* of units */
 };
 
 struct fps_unit {
@@ -44,6 +47,12 @@ struct fps_table {
     uint64_t slots;            /* values of optimizer state for each cell */
     /* If set, the table is stored at the end, and later jobs find it under this key. */
     struct fps_digest key;
+    /* Rows have 64-bit keys, and are zeros until something is added to them. `rows` is then an
+     * estimate, for memory. The store keeps each row after its key, in the order of the keys. */
+    bool sparse;
+    /* The optimizer steps only the rows that have a gradient. The others catch up on penalties and
+     * momentum when they next have one, or at a step with `catches_up`. */
+    bool lazy;
 };
 
 /* A row of the first table whose cells are not the model's weights themselves, because a learner
@@ -151,9 +160,14 @@ static inline double fps_unit_records(const struct fps_unit *unit)
     return MAX(unit->moments[1], 1);
 }
 
+static inline size_t fps_type_bytes(uint64_t type)
+{
+    return type == FPS_F64 || type == FPS_I64 ? 8 : 4;
+}
+
 static inline size_t fps_cell_bytes(const struct fps_table *table)
 {
-    return table->type == FPS_F64 ? 8 : 4;
+    return fps_type_bytes(table->type);
 }
 
 static inline uint64_t fps_table_cells(const struct fps_table *table)
@@ -163,15 +177,16 @@ static inline uint64_t fps_table_cells(const struct fps_table *table)
 
 static inline bool fps_table_same_shape(const struct fps_table *a, const struct fps_table *b)
 {
-    return a->type == b->type && a->rows == b->rows && a->width == b->width && a->slots == b->slots;
+    return a->type == b->type && a->rows == b->rows && a->width == b->width &&
+           a->slots == b->slots && a->sparse == b->sparse;
 }
 
-/* For FPS_COUNTS, an upper bound. */
+/* For FPS_COUNTS an upper bound, and for a sparse table an estimate. */
 static inline uint64_t fps_table_bytes(const struct fps_table *table)
 {
     if (table->type == FPS_COUNTS)
         return 8 * (table->rows + MIN(table->max_counts, fps_table_cells(table)));
-    return fps_table_cells(table) * fps_cell_bytes(table);
+    return fps_table_cells(table) * fps_cell_bytes(table) + table->sparse * table->rows * 8;
 }
 
 /* Whether `cells` is a complete table of this shape, in the form that the store keeps. */

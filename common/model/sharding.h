@@ -1,63 +1,88 @@
-/* Sharding: how tables are split into shards, and which of a run's servers owns each. It follows
- * from the plan alone, so every process computes it for itself. */
+/* The sharding of a table: its columns, and how its rows are split into shards. It follows from the
+ * table's shape alone, so every process computes it for itself.
+ *
+ * Column 0 holds a row's values, the next ones its optimizer slots, and the last perhaps a uint32
+ * count of steps. A dense table's shard is a range of rows. A sparse one's has the keys that hash
+ * to it. Any other shard is one blob: encoded counts, or the state of one unit. */
 #pragma once
 
-#include "common/model/chunk.h"
+#include "common/model/plan.h"
+
+/* The payload limit of a message. Larger transfers take several messages. */
+#define FPS_MAX_PAYLOAD_BYTES ((size_t)4 << 20)
 
 enum {
-    FPS_MAX_SERVERS = 256
+    FPS_MAX_SERVERS = 256,
+    FPS_SPARSE_SHARD_BITS = 8,
 };
 
-/* A row block is the least that a pull can ask for: a few whole rows, or part of a huge row. */
 struct fps_sharding {
-    uint64_t shards;
-    uint64_t shard_cells, shard_blocks; /* the last shard may have fewer */
-    uint64_t block_cells;               /* and so may its last row block */
-    int block_shift;                    /* log2 of a block's rows; -1 if it is part of a row */
+    const char *name;
+    uint64_t type; /* enum fps_cell_type */
+    bool sparse, has_steps;
+    bool interleaved; /* a row's columns lie together, for tables that are changed row by row */
+    uint64_t rows;    /* of a dense table; a row too large for a shard counts as rows of one cell */
+    uint64_t width, slots;
+    uint64_t shards, shard_rows;
+    uint64_t first_shard; /* its place among the shards of all tables */
+    int block_shift;      /* log2 of the rows that a bit of a mask picks; -1 without masks */
 };
 
-struct fps_sharding fps_table_sharding(const struct fps_table *table);
+/* The tables of one job or client. A job's units have their state in one more, after the plan's. */
+struct fps_shardings {
+    size_t count;
+    uint64_t shards;
+    struct fps_sharding at[FPS_MAX_TABLES + 1];
+};
 
-static inline uint64_t fps_shard_cells(const struct fps_table *table,
-                                       const struct fps_sharding *sharding, uint64_t shard)
+/* The values of a dense table's shard take at most `max_shard_bytes`. `table` must outlive it. */
+struct fps_sharding fps_sharding_of(const struct fps_table *table, size_t max_shard_bytes);
+
+void fps_shardings_add(struct fps_shardings *shardings, struct fps_sharding sharding);
+void fps_shardings_of_plan(struct fps_shardings *shardings, const struct fps_plan *plan,
+                           bool has_states);
+
+static inline bool fps_sharding_has_blobs(const struct fps_sharding *sharding)
 {
-    return MIN(sharding->shard_cells, fps_table_cells(table) - shard * sharding->shard_cells);
+    return sharding->type == FPS_COUNTS || sharding->type == FPS_STATES;
 }
 
-static inline uint64_t fps_row_blocks_in(const struct fps_sharding *sharding, uint64_t cells)
+static inline size_t fps_sharding_row_bytes(const struct fps_sharding *sharding)
 {
-    return (cells + sharding->block_cells - 1) / sharding->block_cells;
+    return sharding->width * fps_type_bytes(sharding->type);
 }
 
-static inline size_t fps_shard_owner(uint64_t table, uint64_t shard, size_t servers)
+static inline size_t fps_sharding_columns(const struct fps_sharding *sharding)
 {
-    return (size_t)((table + shard) % servers);
+    return 1 + sharding->slots + sharding->has_steps;
 }
 
-static inline size_t fps_state_owner(uint64_t unit, size_t servers)
+/* What one row has in `count` columns, from `first` on. */
+static inline size_t fps_columns_bytes(const struct fps_sharding *sharding, size_t first,
+                                       size_t count)
 {
-    return (size_t)(unit % servers);
+    size_t steps = count > 0 && first + count > 1 + sharding->slots;
+    return (count - steps) * fps_sharding_row_bytes(sharding) + steps * sizeof(uint32_t);
 }
 
-/* A mask selects row blocks of one shard: a bit for each, lowest first. An empty mask selects
- * all. */
+/* 0 for a sparse table. */
+static inline uint64_t fps_shard_rows(const struct fps_sharding *sharding, uint64_t shard)
+{
+    return MIN(sharding->shard_rows, sharding->rows - shard * sharding->shard_rows);
+}
+
+static inline uint64_t fps_sparse_shard(uint64_t key)
+{
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FPS_SPARSE_SHARD_BITS);
+}
+
+/* A mask picks row blocks of one shard: a bit for each, lowest first. */
+static inline uint64_t fps_shard_blocks(const struct fps_sharding *sharding, uint64_t shard)
+{
+    return ((fps_shard_rows(sharding, shard) - 1) >> sharding->block_shift) + 1;
+}
+
 static inline bool fps_mask_test(const uint8_t *mask, size_t mask_bytes, uint64_t row_block)
 {
-    return mask_bytes == 0 ||
-           (row_block / 8 < mask_bytes && (mask[row_block / 8] >> row_block % 8 & 1));
+    return row_block / 8 < mask_bytes && (mask[row_block / 8] >> row_block % 8 & 1);
 }
-
-/* The part of a validated chunk that lies in one shard. */
-struct fps_segment {
-    uint64_t shard;
-    uint64_t first, cells;     /* for a sparse chunk, those of the whole shard */
-    size_t offset, size_bytes; /* in the chunk's data */
-};
-
-/* Moves `segment`, which starts as zeros, on to the next shard. False after the last. */
-bool fps_chunk_next_segment(const struct fps_chunk *chunk, const struct fps_table *table,
-                            const struct fps_sharding *sharding, struct fps_segment *segment);
-
-/* Splits a validated batch by owner, appending to per_server[s] what server s owns. */
-void fps_chunk_batch_split(const struct fps_chunk_batch *batch, const struct fps_plan *plan,
-                           size_t servers, struct fps_chunk_batch *per_server);

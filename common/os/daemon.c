@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/os/daemon.h"
 
+#include "common/base/parallel.h"
 #include <locale.h>
 #include <malloc.h>
 #include <signal.h>
@@ -186,10 +187,12 @@ void fps_process_start(const char *program)
     /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew.
-     * Each thread's arena keeps as much, so a small machine can afford less. */
+     * Each arena keeps as much, so a small machine can afford less, and one for each core will do.
+     */
     int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    mallopt(M_ARENA_MAX, (int)fps_core_count());
     /* Under a sanitizer nothing else initializes glibc's allocator, and two threads must not race
      * to do so. */
     fps_process_trim();

@@ -1,4 +1,4 @@
-/* flexpsctl status, workers and events */
+/* flexpsctl status, workers, servers and events */
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
@@ -76,6 +76,29 @@ static void print_workers(const json_t *workers)
 bool fps_command_workers(fps_ctl *ctl, GError **error)
 {
     return show_document(ctl, FPS_WORKER_LIST, print_workers, error);
+}
+
+static void print_servers(const json_t *servers)
+{
+    fps_grid *grid = fps_grid_new("NAME STATE >SHARDS >MEMORY >SPEED");
+    for (size_t i = 0; i < json_array_size(servers); i++) {
+        const json_t *server = json_array_get(servers, i);
+        guint64 rate = (guint64)fps_json_number_at(server, "bytes_per_second");
+        g_autofree char *used = g_format_size((guint64)fps_json_number_at(server, "used_bytes"));
+        g_autofree char *all = g_format_size((guint64)fps_json_number_at(server, "memory_bytes"));
+        g_autofree char *speed = g_format_size(rate);
+        fps_grid_add(grid, "%s", fps_json_text_at(server, "name"));
+        fps_grid_add(grid, "%s", fps_json_text_at(server, "state"));
+        fps_grid_add(grid, "%.0f", fps_json_number_at(server, "shards"));
+        fps_grid_add(grid, "%s of %s", used, all);
+        fps_grid_add(grid, "%s%s", rate > 0 ? speed : "-", rate > 0 ? "/s" : "");
+    }
+    fps_grid_print(grid);
+}
+
+bool fps_command_servers(fps_ctl *ctl, GError **error)
+{
+    return show_document(ctl, FPS_SERVER_LIST, print_servers, error);
 }
 
 /* JSON is one array, or one event on each line when there is no end to wait for. */

@@ -9,24 +9,41 @@ enum {
     POLL_MS = 50
 };
 
-/* The worker's entry in the list of workers, or one in the state "dead" if it is not connected. */
-static json_t *look_up(fps_ctl *ctl, const char *name, GError **error)
+/* A suspect daemon may yet come back with its share. */
+static bool is_busy(const json_t *daemon, const char *share)
 {
-    g_autoptr(json_t) workers = fps_ctl_call_json(ctl, FPS_WORKER_LIST, error);
-    if (workers == NULL)
-        return NULL;
-    for (size_t i = 0; i < json_array_size(workers); i++)
-        if (strcmp(fps_json_text_at(json_array_get(workers, i), "name"), name) == 0)
-            return json_incref(json_array_get(workers, i));
-    return json_pack("{so ss}", "name", fps_json_text(name), "state", "dead");
+    const char *state = fps_json_text_at(daemon, "state");
+    return strcmp(state, "draining") == 0 ||
+           (strcmp(state, "suspect") == 0 && fps_json_number_at(daemon, share) > 0);
 }
 
-/* A suspect worker may yet come back with its units. */
-static bool is_busy(const json_t *worker)
+static const struct daemon_kind {
+    enum fps_method list;
+    const char *share, *takes;
+} kinds[] = {{FPS_WORKER_LIST, "units", "work"}, {FPS_SERVER_LIST, "shards", "shards"}};
+
+/* The entry of a worker or else a server, or of the one that is still busy if both have the name.
+ * One that is not connected has the state "dead". */
+static json_t *look_up(fps_ctl *ctl, const char *name, const struct daemon_kind **kind,
+                       GError **error)
 {
-    const char *state = fps_json_text_at(worker, "state");
-    return strcmp(state, "draining") == 0 ||
-           (strcmp(state, "suspect") == 0 && fps_json_number_at(worker, "units") > 0);
+    g_autoptr(json_t) found = NULL;
+    for (const struct daemon_kind *at = kinds; at < kinds + G_N_ELEMENTS(kinds); at++) {
+        g_autoptr(json_t) all = fps_ctl_call_json(ctl, at->list, error);
+        if (all == NULL)
+            return NULL;
+        for (size_t i = 0; i < json_array_size(all); i++) {
+            json_t *daemon = json_array_get(all, i);
+            if (strcmp(fps_json_text_at(daemon, "name"), name) != 0 ||
+                (found != NULL && !is_busy(daemon, at->share)))
+                continue;
+            json_decref(found);
+            found = json_incref(daemon);
+            *kind = at;
+        }
+    }
+    return found != NULL ? g_steal_pointer(&found)
+                         : json_pack("{so ss}", "name", fps_json_text(name), "state", "dead");
 }
 
 static bool set_drained(fps_ctl *ctl, bool undo, GError **error)
@@ -37,29 +54,35 @@ static bool set_drained(fps_ctl *ctl, bool undo, GError **error)
         !fps_call(&ctl->caller, FPS_WORKER_DRAIN, &(struct fps_drain){name, undo}, NULL,
                   FPS_BULK_MS, error))
         return false;
-    g_autoptr(json_t) worker = NULL;
+    g_autoptr(json_t) daemon = NULL;
+    const struct daemon_kind *kind = kinds;
     bool waited = false;
-    for (double began = fps_wall_seconds();
-         (worker = look_up(ctl, name, error)) != NULL && !undo && is_busy(worker); waited = true) {
+    for (double began = fps_wall_seconds(); (daemon = look_up(ctl, name, &kind, error)) != NULL &&
+                                            !undo && is_busy(daemon, kind->share);
+         waited = true) {
+        double left = fps_json_number_at(daemon, kind->share);
         if (fps_wall_seconds() - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT,
-                            "%s still has %.0f units after %g s, and goes on draining", name,
-                            fps_json_number_at(worker, "units"), timeout_seconds);
-        fps_print_progress("%s: handing over %.0f units", name,
-                           fps_json_number_at(worker, "units"));
-        g_clear_pointer(&worker, json_decref);
+                            "%s still has %.0f %s after %g s, and goes on draining", name, left,
+                            kind->share, timeout_seconds);
+        fps_print_progress("%s: handing over %.0f %s", name, left, kind->share);
+        g_clear_pointer(&daemon, json_decref);
         g_usleep(POLL_MS * FPS_US_PER_MS);
     }
     fps_print_progress_end();
-    if (waited && worker != NULL && strcmp(fps_json_text_at(worker, "state"), "dead") == 0)
+    if (waited && daemon != NULL && strcmp(fps_json_text_at(daemon, "state"), "dead") == 0)
         return fps_fail(error, FPS_FAILED,
-                        "%s was lost before it had handed over its units; its name stays drained",
-                        name);
-    if (worker != NULL && ctl->options.json)
-        fps_print_json(json_incref(worker));
-    else if (worker != NULL)
-        fps_print_line("%s %s", name, undo ? "takes work again" : "is drained, and can be stopped");
-    return worker != NULL;
+                        "%s was lost before it had handed over its %s; its name stays drained",
+                        name, kind->share);
+    if (daemon != NULL && ctl->options.json)
+        fps_print_json(json_incref(daemon));
+    else if (daemon != NULL && undo)
+        fps_print_line("%s takes %s again", name, kind->takes);
+    else if (daemon != NULL)
+        fps_print_line("%s is drained, and %s", name,
+                       json_is_true(fps_json_at(daemon, "coordinator")) ? "goes on coordinating"
+                                                                        : "can be stopped");
+    return daemon != NULL;
 }
 
 bool fps_command_drain(fps_ctl *ctl, GError **error)

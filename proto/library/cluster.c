@@ -40,12 +40,20 @@ flexps_status fps_status_from_error(const char *name, GError *error)
         g_prefix_error(&error, "table %s: ", name);
     g_strlcpy(message, error->message, sizeof message);
     g_error_free(error);
-    return status == FPS_STALE ? FLEXPS_UNREACHABLE : (flexps_status)status;
+    return status == FPS_STALE || status == FPS_MOVED ? FLEXPS_UNREACHABLE : (flexps_status)status;
 }
 
 bool fps_is_forked(void)
 {
     return owner != 0 && owner != getpid();
+}
+
+uint64_t fps_process_id(void)
+{
+    static _Atomic uint64_t id;
+    if (id == 0)
+        atomic_compare_exchange_strong(&id, &(uint64_t){0}, fps_unique_number());
+    return id;
 }
 
 /* After a fork, another thread may have held any lock, so this allocates nothing. */

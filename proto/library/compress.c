@@ -1,15 +1,15 @@
 /* Gradient compression for a client's pushes, with the engine's codecs. Floats become integers
- * block by block, at a scale that suits the block's largest value. */
+ * at a scale that suits the chunk's largest value. */
 #include "common/model/gradient_codec.h"
 #include "proto/library/library.h"
 
 #include <float.h>
 
 enum {
-    BLOCK_CELLS = 8192,
-    TERM_BITS = 38,
+    TERM_BITS = 38
 };
 
+/* Leaves in `terms` what was not sent, under top-k. */
 static struct fps_packed pack(const struct fps_compressor *compressor, int64_t *terms, size_t count,
                               struct fps_random *random)
 {
@@ -23,46 +23,35 @@ static struct fps_packed pack(const struct fps_compressor *compressor, int64_t *
     return fps_pack_sparse((struct fps_terms){sent, count}, shift);
 }
 
-/* Leaves in `terms` what was not sent, under top-k. */
-static struct fps_term_block block_of(const struct fps_compressor *compressor, const float *values,
-                                      size_t count, int64_t *terms, struct fps_random *random)
-{
-    float largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = MAX(largest, fabsf(values[i]));
-    int exponent = largest > 0 ? ilogbf(largest) + 1 - TERM_BITS : 0;
-    double scale = ldexp(1, -exponent);
-    for (size_t i = 0; i < count; i++)
-        terms[i] = (int64_t)(values[i] * scale);
-    struct fps_packed packed = pack(compressor, terms, count, random);
-    return (struct fps_term_block){count, exponent, packed.encoding, packed.data};
-}
-
-bool fps_compress_values(const flexps_table *table, const void *values, struct fps_rows_call *call,
-                         float **unsent, GError **error)
+void fps_compress_chunk(const flexps_table *table, uint64_t sequence, struct fps_chunk *chunk,
+                        float **unsent)
 {
     const struct fps_compressor *compressor = &table->compressor;
-    const float *cells = values;
-    size_t count = call->count * call->width;
+    const float *cells = fps_data_of(chunk->data);
+    size_t count = chunk->count * table->spec.width;
     if (compressor->method == FLEXPS_TOPK) {
-        if ((*unsent = g_try_new(float, count)) == NULL)
-            return fps_fail(error, FPS_FULL, "no memory for %zu values", count);
-        const float *kept = compressor->unsent + call->first * call->width;
+        const float *kept = compressor->unsent +
+                            fps_chunk_dense_row(chunk, table->shardings.at, 0) * table->spec.width;
+        *unsent = g_new(float, count);
         for (size_t i = 0; i < count; i++)
             (*unsent)[i] = CLAMP(kept[i] + cells[i], -FLT_MAX, FLT_MAX);
         cells = *unsent;
     }
-    struct fps_random random = fps_random_stream(table->sender, call->sequence, call->part);
-    g_autofree int64_t *terms = g_new(int64_t, BLOCK_CELLS);
-    for (size_t first = 0; first < count; first += BLOCK_CELLS) {
-        struct fps_term_block block =
-            block_of(compressor, cells + first, MIN(count - first, BLOCK_CELLS), terms, &random);
-        double unit = ldexp(1, (int)block.exponent);
-        for (size_t i = 0; *unsent != NULL && i < block.cells; i++)
-            (*unsent)[first + i] = (float)((double)terms[i] * unit);
-        *fps_list_add(call->blocks) = block;
-    }
-    return true;
+    float largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = MAX(largest, fabsf(cells[i]));
+    chunk->exponent = largest > 0 ? ilogbf(largest) + 1 - TERM_BITS : 0;
+    double scale = ldexp(1, (int)-chunk->exponent);
+    g_autofree int64_t *terms = g_new(int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        terms[i] = (int64_t)(cells[i] * scale);
+    struct fps_random random = fps_random_stream(table->sender, sequence, chunk->part);
+    struct fps_packed packed = pack(compressor, terms, count, &random);
+    for (size_t i = 0; *unsent != NULL && i < count; i++)
+        (*unsent)[i] = (float)((double)terms[i] / scale);
+    g_bytes_unref(chunk->data);
+    chunk->data = packed.data;
+    chunk->encoding = packed.encoding;
 }
 
 static bool resolve_amount(struct fps_compressor *wanted, GError **error)

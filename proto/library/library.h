@@ -1,11 +1,11 @@
 /* Internals of libflexps, the client library for named tables.
  *
  * A handle's pushes go one at a time, under its `send_lock`, each with the next sequence number.
- * That is all a server needs to detect a duplicate, and all the handle needs to know, after a
- * restart, which of its pushes the checkpoint has. Pulls do not take the send lock. */
+ * That is all a shard needs to detect a duplicate. Pulls do not take the send lock. */
 #pragma once
 
 #include "proto/rpc/client.h"
+#include "proto/wire/outbox.h"
 
 /* Reference-counted: its user and each of its tables hold it. */
 struct flexps {
@@ -17,18 +17,19 @@ struct flexps {
     GHashTable *clients; /* for rows, by URL */
 };
 
-/* Which servers hold a table during one run. Reference-counted and immutable. */
+/* Which servers have a table's shards. Reference-counted and immutable. */
 typedef struct fps_routing {
     uint64_t run;
-    struct fps_partitioner partitioner;
+    struct fps_shard_map map;
     int lease_ms;
     fps_client *clients[FPS_MAX_SERVERS];
 } fps_routing;
 
-/* What one server has acknowledged since the last flush, in the terms of an fps_receipt. */
-struct fps_unflushed {
-    uint64_t sequence, parts;
-    uint64_t staged; /* the last push that awaits a round, or has been through one */
+/* Whether a table in barrier mode has lost steps, and its group has yet to say so. */
+enum fps_rollback {
+    FPS_NO_ROLLBACK,
+    FPS_ROLLBACK_UNTOLD,
+    FPS_ROLLBACK_TOLD, /* to the handle's user */
 };
 
 struct fps_compressor {
@@ -49,16 +50,18 @@ struct flexps_table {
     char *name;
     uint64_t id, sender;
     struct flexps_spec spec;
+    struct fps_shardings shardings;
 
     GMutex send_lock;
     uint64_t sequence;
-    struct fps_unflushed unflushed[FPS_MAX_SERVERS];
-    FPS_LIST(uint64_t) step_pushes; /* that wait for the next clock, in barrier mode */
+    uint64_t unflushed; /* the version of its last push since a flush, or 0 */
+    enum fps_rollback rollback;
+    FPS_LIST(struct fps_transfer *) step_pushes; /* that wait for the next clock, in barrier mode */
     double learning_rate;
     struct fps_compressor compressor;
     enum fps_awaited unfinished; /* a wait that the coordinator may have recorded */
 
-    GMutex lock; /* guards the rest; the next two change only under both locks */
+    GMutex lock; /* guards the rest; the run and `member` change only under both locks */
     fps_routing *routing;
     struct fps_group_member member;
     GCond changed;
@@ -78,6 +81,9 @@ flexps_status fps_status_from_error(const char *name, GError *error);
 flexps_status fps_check_handle(const void *handle);
 bool fps_is_forked(void);
 
+/* A number that tells this process from all others. */
+uint64_t fps_process_id(void);
+
 /* "" is the coordinator. The cluster owns the result. */
 fps_client *fps_cluster_client(flexps *cluster, const char *url, GError **error);
 
@@ -88,80 +94,99 @@ fps_routing *fps_table_routing(flexps_table *table);
 void fps_routing_unref(fps_routing *routing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_routing, fps_routing_unref)
 
-/* Checks the description, and makes the table's routing from it. */
-bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
-                           GError **error);
+/* Takes the description's map, and makes it the table's routing, unless another than `former` has
+ * become that. */
+bool fps_table_set_routing(flexps_table *table, const fps_routing *former,
+                           struct fps_table_description *description, GError **error);
 
 /* recovery.c */
 
-/* The retry state of one operation. It starts as zeros, except for `has_send_lock`. */
+/* The retry state of one operation. */
 typedef struct fps_recovery {
     bool has_send_lock;
-    int64_t until_us; /* when retries end; 0 after progress */
-    bool moved;       /* the last failure was the end of the run */
-    struct fps_table_description description;
+    int64_t until_us; /* when retries end; 0 at first, and after progress */
 } fps_recovery;
 
-void fps_recovery_clear(fps_recovery *recovery);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_recovery, fps_recovery_clear)
-
 /* After a call under `routing` has set `error`: whether to try again, with the error cleared. It
- * follows the table to a new run, and fails with FPS_DATA_LOST if that run lacks pushes of this
- * handle. */
+ * brings the table's routing up to date, and fails with FPS_DATA_LOST if a new run lacks pushes of
+ * this handle. */
 bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
                  GError **error);
+bool fps_fail_rolled_back(GError **error);
 
 /* transfer.c */
 
-/* The messages of one pull or push, under one routing. */
+/* Where a chunk's rows are among the caller's. */
+struct fps_origin {
+    size_t offset;
+    GBytes *order; /* uint32 indices from there, for keys that are pulled */
+    float *unsent; /* under top-k: what its cells have left unsent, once it counts */
+};
+
+/* One pull or push. Set the first seven members, and leave the rest zero. */
 typedef struct fps_transfer {
     flexps_table *table;
-    fps_routing *routing;
     struct flexps_rows rows;
-    const char *pushed;          /* or NULL */
-    char *pulled;                /* or NULL */
-    struct fps_rows_call common; /* the fields that all messages share */
+    const char *pushed;        /* or NULL */
+    char *pulled;              /* or NULL */
+    struct fps_chunk model;    /* the encoding and columns of all chunks */
+    struct fps_push_head head; /* zeros for a pull */
+    bool is_one_message;       /* for each server */
 
-    uint8_t *done;                   /* a bit for each message that was answered */
-    uint64_t parts[FPS_MAX_SERVERS]; /* how many messages each server has answered */
-    bool touched[FPS_MAX_SERVERS];   /* whether each server was sent any */
-    bool progressed;                 /* in the last fps_transfer_run */
+    struct fps_outbox outbox;
+    FPS_LIST(struct fps_origin) origins;
+    size_t split_rows;
+    uint64_t run, map_version;     /* of a push's last try */
+    bool touched[FPS_MAX_SERVERS]; /* whether each server may have any of it */
+    bool progressed;               /* in the last fps_transfer_run */
+
+    GMutex lock;
+    GCond released;
+    unsigned borrowed; /* parts of the caller's memory that chunks still refer to */
 } fps_transfer;
 
+/* Nothing refers to the caller's memory afterwards, and the transfer may start over. */
 void fps_transfer_clear(fps_transfer *transfer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_transfer, fps_transfer_clear)
 
-/* How many keys are split among the servers at a time. */
-size_t fps_batch_rows(const struct flexps_spec *spec, uint64_t servers);
+/* How many keys are split among the shards at a time. */
+size_t fps_transfer_batch_rows(const fps_transfer *transfer);
 
-/* Sends the messages that are not yet answered, several at a time, and stops at an error. Nothing
- * refers to the caller's memory afterwards. */
-bool fps_transfer_run(fps_transfer *transfer, GError **error);
+/* Sends the chunks that are not yet answered, several messages at a time, and stops at an error. */
+bool fps_transfer_run(fps_transfer *transfer, const fps_routing *routing, GError **error);
 
 /* How long to wait for one reply. */
 int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *routing);
 
-/* pull.c */
-
 bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values,
                    bool has_send_lock, GError **error);
 
-/* push.c; the caller holds the send lock, and has checked the rows and values */
+/* push.c; the caller holds the send lock */
 
-bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const void *pushed,
-                   void *pulled, bool assign, GError **error);
+struct fps_async_op;
+
+/* The rows and values have been checked. It pulls them too if asked, unless the push awaits a
+ * round. */
+bool fps_push_rows(flexps_table *table, const struct fps_async_op *op, struct fps_chunk model,
+                   bool assign, GError **error);
+
+/* Stages those pushes of the step again that are not staged in `run`. */
+bool fps_restage_step(flexps_table *table, uint64_t run, GError **error);
+void fps_forget_step(flexps_table *table);
 
 /* compress.c */
 
-/* Fills the call's blocks from its float32 values. Under top-k, `unsent` becomes what the cells
- * have left unsent once this message is applied. */
-bool fps_compress_values(const flexps_table *table, const void *values, struct fps_rows_call *call,
-                         float **unsent, GError **error);
+/* Replaces the chunk's float32 values. Under top-k, sets `unsent`. */
+void fps_compress_chunk(const flexps_table *table, uint64_t sequence, struct fps_chunk *chunk,
+                        float **unsent);
 
 /* sync.c; the caller holds the send lock */
 
 bool fps_end_step(flexps_table *table, GError **error);
 bool fps_check_no_wait(const flexps_table *table, GError **error);
+
+/* Fails with FPS_DATA_LOST, once, if the table has lost steps. */
+bool fps_check_no_rollback(flexps_table *table, GError **error);
 void fps_leave_group(flexps_table *table);
 
 /* async.c */

@@ -1,155 +1,132 @@
-/* A push, applied exactly once despite retries.
+/* A push, applied exactly once. Each shard knows which pushes it has applied, also after it has
+ * moved or been restored, so whatever is in doubt is simply sent again.
  *
- * Keys that take several messages are staged and then committed, so that a limit refuses all of
- * them or none, and the optimizer sees each key once. If the table moves meanwhile, the
- * checkpoint's receipts say which parts it has, and the others form a new push. */
+ * Keys that take several messages are staged and then applied, so that a limit refuses all of them
+ * or none, and the optimizer sees each key once. In barrier mode a handle keeps the pushes of its
+ * step, and stages them anew if the table is reopened, so that the step has those of all clients.
+ */
 #include "proto/library/library.h"
 
 enum {
-    ABORT_MS = 1000
+    WITHDRAW_MS = 1000
 };
 
-static bool waits_for_round(const flexps_table *table, bool assign)
-{
-    return table->spec.sync == FLEXPS_BARRIER && !assign;
-}
-
-static bool needs_commit(const flexps_table *table, const struct flexps_rows *rows)
-{
-    struct fps_partitioner partitioner = table->routing->partitioner;
-    return rows->keys != NULL &&
-           (rows->count > fps_batch_rows(&table->spec, partitioner.servers) ||
-            (partitioner.sparse && partitioner.servers > 1 && rows->count > 1));
-}
-
-/* Commits the staged push. With a NULL `error` it aborts the push instead, on the servers that can
- * be reached. */
-static bool commit_or_abort(fps_transfer *transfer, GError **error)
+/* With a NULL `error` it withdraws the push, on the servers that can be reached. */
+static bool apply_or_withdraw(fps_transfer *transfer, const fps_routing *routing, GError **error)
 {
     flexps_table *table = transfer->table;
-    const fps_routing *routing = transfer->routing;
+    struct fps_apply apply = {routing->run, routing->map.version, table->sender,
+                              transfer->head.sequence, .withdraw = error == NULL};
     struct fps_pending_call calls[FPS_MAX_SERVERS];
-    for (size_t server = 0; server < routing->partitioner.servers; server++) {
-        struct fps_push_commit commit = {routing->run, table->sender, transfer->common.sequence,
-                                         error != NULL ? transfer->parts[server] : 0};
+    for (size_t server = 0; server < routing->map.servers.count; server++)
         if (transfer->touched[server])
             calls[server] =
-                fps_client_send(routing->clients[server], FPS_ROWS_COMMIT, &commit,
-                                error != NULL ? fps_reply_timeout_ms(table, routing) : ABORT_MS);
-    }
+                fps_client_send(routing->clients[server], FPS_TABLE_APPLY, &apply,
+                                error != NULL ? fps_reply_timeout_ms(table, routing) : WITHDRAW_MS);
     bool ok = true;
-    for (size_t server = 0; server < routing->partitioner.servers; server++) {
+    for (size_t server = 0; server < routing->map.servers.count; server++) {
+        struct fps_rows_reply reply = {0};
         if (!transfer->touched[server])
             continue;
-        if (!fps_client_receive(&calls[server], NULL, ok ? error : NULL))
+        if (!fps_client_receive(&calls[server], &reply, ok ? error : NULL))
             ok = false;
         else if (error != NULL)
-            table->unflushed[server] = (struct fps_unflushed){transfer->common.sequence, 1,
-                                                              table->unflushed[server].staged};
+            table->unflushed = MAX(table->unflushed, reply.round + 1);
+        fps_chunks_clear(&reply.chunks);
     }
     return ok;
 }
 
-static bool has_part(const fps_transfer *transfer, const struct fps_table_description *description,
-                     size_t server, uint64_t part)
+/* What was staged in an earlier run is gone, and in this one may have moved. */
+static void follow(fps_transfer *transfer, const fps_routing *routing)
 {
-    FPS_EACH (receipt, description->receipts)
-        if (receipt->server == server && receipt->sequence == transfer->common.sequence)
-            return fps_receipt_has(receipt, part);
-    return false;
+    bool is_new_run = transfer->run != 0 && transfer->run != routing->run;
+    if (is_new_run && transfer->head.mode == FPS_AWAIT_SENDER)
+        fps_transfer_clear(transfer);
+    if (is_new_run && transfer->head.mode == FPS_AWAIT_ROUND)
+        fps_list_clear(transfer->outbox.done);
+    if (is_new_run || (transfer->run != 0 && transfer->map_version != routing->map.version))
+        memset(transfer->touched, true, sizeof transfer->touched);
+    transfer->run = routing->run;
+    transfer->map_version = routing->map.version;
 }
 
-static bool resend_range(const fps_transfer *transfer,
-                         const struct fps_table_description *description, GError **error)
+static bool deliver(fps_transfer *transfer, GError **error)
 {
-    struct fps_partitioner partitioner = transfer->routing->partitioner;
-    struct flexps_rows rows = transfer->rows, rest = rows;
-    size_t row_bytes = fps_bytes_per_row(&transfer->rows);
-    uint64_t end = rows.first + rows.count;
-    for (uint64_t first = rows.first, part = 0, next; rest.first < end; first = next, part++) {
-        next = MIN(((first >> partitioner.shift) + 1) << partitioner.shift, end);
-        if (first < end &&
-            !has_part(transfer, description, fps_partitioner_owner(partitioner, first), part))
+    flexps_table *table = transfer->table;
+    fps_recovery recovery = {.has_send_lock = true};
+    for (;;) {
+        g_autoptr(fps_routing) routing = fps_table_routing(table);
+        follow(transfer, routing);
+        if (fps_transfer_run(transfer, routing, error) &&
+            (transfer->head.mode != FPS_AWAIT_SENDER ||
+             apply_or_withdraw(transfer, routing, error)))
+            return true;
+        recovery.until_us = transfer->progressed ? 0 : recovery.until_us;
+        if (fps_recover(table, routing, &recovery, error))
             continue;
-        rest.count = first - rest.first;
-        if (!fps_push_rows(transfer->table, &rest,
-                           transfer->pushed + (rest.first - rows.first) * row_bytes, NULL,
-                           transfer->common.assign, error))
-            return false;
-        rest.first = next;
+        if (transfer->head.mode != FPS_APPLY_NOW && fps_error_status(*error) != FPS_UNREACHABLE)
+            apply_or_withdraw(transfer, routing, NULL);
+        return false;
     }
+}
+
+static void choose_mode(fps_transfer *transfer)
+{
+    flexps_table *table = transfer->table;
+    g_autoptr(fps_routing) routing = fps_table_routing(table);
+    bool may_be_refused =
+        table->spec.rows == 0 && transfer->pushed != NULL && transfer->rows.count > 1;
+    if (table->spec.sync == FLEXPS_BARRIER && !transfer->head.assign)
+        transfer->head.mode = FPS_AWAIT_ROUND;
+    else if (transfer->rows.keys != NULL &&
+             (transfer->rows.count > fps_transfer_batch_rows(transfer) ||
+              (may_be_refused && routing->map.servers.count > 1)))
+        transfer->head.mode = FPS_AWAIT_SENDER;
+    else
+        transfer->is_one_message = may_be_refused;
+}
+
+static void free_transfer(void *transfer)
+{
+    fps_transfer_clear(transfer);
+    g_free(transfer);
+}
+
+bool fps_push_rows(flexps_table *table, const struct fps_async_op *op, struct fps_chunk model,
+                   bool assign, GError **error)
+{
+    if (op->rows.count == 0)
+        return true;
+    fps_transfer *transfer = g_new(fps_transfer, 1);
+    *transfer = (fps_transfer){table, op->rows, op->pushed, .model = model,
+                               .head = {table->sender, ++table->sequence, .assign = assign,
+                                        .learning_rate = table->learning_rate}};
+    choose_mode(transfer);
+    uint64_t mode = transfer->head.mode;
+    transfer->pulled = mode == FPS_APPLY_NOW ? op->pulled : NULL;
+    bool ok = deliver(transfer, error);
+    if (ok && mode == FPS_AWAIT_ROUND)
+        *fps_list_add(table->step_pushes) = transfer;
+    else
+        free_transfer(transfer);
+    return ok && (mode != FPS_AWAIT_SENDER || op->pulled == NULL ||
+                  fps_pull_rows(table, &op->rows, op->pulled, true, error));
+}
+
+bool fps_restage_step(flexps_table *table, uint64_t run, GError **error)
+{
+    FPS_EACH (transfer, table->step_pushes)
+        if ((*transfer)->run != run && !deliver(*transfer, error)) {
+            (*transfer)->run = 1; /* which is no run, so that it is staged again in full */
+            return false;
+        }
     return true;
 }
 
-static bool resend_keys(const fps_transfer *transfer,
-                        const struct fps_table_description *description, GError **error)
+void fps_forget_step(flexps_table *table)
 {
-    struct fps_partitioner partitioner = transfer->routing->partitioner;
-    struct flexps_rows rest = transfer->rows;
-    bool has[FPS_MAX_SERVERS], any = false;
-    for (size_t server = 0; server < partitioner.servers; server++)
-        any |= has[server] = has_part(transfer, description, server, 0);
-    if (!any)
-        return fps_push_rows(transfer->table, &rest, transfer->pushed, NULL,
-                             transfer->common.assign, error);
-    size_t row_bytes = fps_bytes_per_row(&transfer->rows);
-    g_autofree uint64_t *keys = g_try_new(uint64_t, rest.count);
-    g_autofree char *values = g_try_malloc_n(rest.count, row_bytes);
-    if (keys == NULL || values == NULL)
-        return fps_fail(error, FPS_DATA_LOST,
-                        "the table moved during a push, and there is no memory to send the rest");
-    rest = (struct flexps_rows){keys, 0, 0, rest.width, rest.type};
-    for (size_t i = 0; i < transfer->rows.count; i++) {
-        keys[rest.count] = fps_key_at(transfer->rows.keys, i);
-        if (!has[fps_partitioner_owner(partitioner, keys[rest.count])])
-            memcpy(values + rest.count++ * row_bytes, transfer->pushed + i * row_bytes, row_bytes);
-    }
-    return fps_push_rows(transfer->table, &rest, values, NULL, transfer->common.assign, error);
-}
-
-static void record_staged(const fps_transfer *transfer)
-{
-    flexps_table *table = transfer->table;
-    *fps_list_add(table->step_pushes) = transfer->common.sequence;
-    for (size_t server = 0; server < transfer->routing->partitioner.servers; server++)
-        if (transfer->touched[server])
-            table->unflushed[server].staged = transfer->common.sequence;
-}
-
-bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const void *pushed,
-                   void *pulled, bool assign, GError **error)
-{
-    if (rows->count == 0)
-        return true;
-    bool for_round = waits_for_round(table, assign), stage = for_round || needs_commit(table, rows);
-    g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, pushed,
-                                     .pulled = stage ? NULL : pulled};
-    transfer.common = (struct fps_rows_call){transfer.routing->run,
-                                             rows->type,
-                                             rows->width,
-                                             .sender = table->sender,
-                                             .sequence = ++table->sequence,
-                                             .assign = assign,
-                                             .stage = stage,
-                                             .clock = table->member.clocks,
-                                             .pull = transfer.pulled != NULL,
-                                             .learning_rate = table->learning_rate};
-    g_auto(fps_recovery) recovery = {.has_send_lock = true};
-    while (!recovery.moved && !(fps_transfer_run(&transfer, error) &&
-                                (!stage || for_round || commit_or_abort(&transfer, error)))) {
-        if (transfer.progressed)
-            recovery.until_us = 0;
-        if (fps_recover(table, transfer.routing, &recovery, error))
-            continue;
-        if (stage && !recovery.moved && fps_error_status(*error) != FPS_UNREACHABLE)
-            commit_or_abort(&transfer, NULL);
-        return false;
-    }
-    if (recovery.moved &&
-        !(rows->keys != NULL ? resend_keys : resend_range)(&transfer, &recovery.description, error))
-        return false;
-    if (for_round && !recovery.moved)
-        record_staged(&transfer);
-    return pulled == NULL || (transfer.pulled != NULL && !recovery.moved) ||
-           fps_pull_rows(table, rows, pulled, true, error);
+    FPS_EACH (transfer, table->step_pushes)
+        free_transfer(*transfer);
+    fps_list_clear(table->step_pushes);
 }

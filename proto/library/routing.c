@@ -1,5 +1,5 @@
-/* A table's routing: which servers own its rows during one run. Calls hold a reference to it, so
- * that another thread can replace it when the table moves. */
+/* A table's routing: which servers have its shards. Calls hold a reference to it, so that another
+ * thread can replace it when shards move. */
 #include "proto/library/library.h"
 
 fps_routing *fps_table_routing(flexps_table *table)
@@ -8,29 +8,34 @@ fps_routing *fps_table_routing(flexps_table *table)
     return g_atomic_rc_box_acquire(table->routing);
 }
 
-void fps_routing_unref(fps_routing *routing)
+static void clear_routing(void *routing)
 {
-    g_atomic_rc_box_release(routing);
+    fps_wire_clear(&fps_shard_map_schema, &((fps_routing *)routing)->map);
 }
 
-bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
-                           GError **error)
+void fps_routing_unref(fps_routing *routing)
 {
-    size_t servers = description->servers.count;
-    if (servers == 0 || servers > FPS_MAX_SERVERS)
-        return fps_fail(error, FPS_FAILED, "the coordinator names %zu servers", servers);
+    g_atomic_rc_box_release_full(routing, clear_routing);
+}
+
+bool fps_table_set_routing(flexps_table *table, const fps_routing *former,
+                           struct fps_table_description *description, GError **error)
+{
+    if (!fps_shard_map_check(&description->map, &table->shardings, error))
+        return false;
     g_autoptr(fps_routing) routing = g_atomic_rc_box_new0(fps_routing);
     routing->run = description->run;
-    routing->partitioner = fps_partitioner_of(&table->spec, servers);
     routing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
-    for (size_t i = 0; i < servers; i++) {
-        routing->clients[i] =
-            fps_cluster_client(table->cluster, description->servers.at[i].url, error);
-        if (routing->clients[i] == NULL)
+    routing->map = description->map;
+    description->map = (struct fps_shard_map){0};
+    for (size_t server = 0; server < routing->map.servers.count; server++)
+        if ((routing->clients[server] = fps_cluster_client(
+                 table->cluster, routing->map.servers.at[server].url, error)) == NULL)
             return false;
-    }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    g_autoptr(fps_routing) former = table->routing;
-    table->routing = g_steal_pointer(&routing);
+    if (former == NULL || table->routing == former) {
+        g_clear_pointer(&table->routing, fps_routing_unref);
+        table->routing = g_steal_pointer(&routing);
+    }
     return true;
 }

@@ -10,30 +10,38 @@ enum {
 };
 
 /* The caller holds either lock. */
-static struct fps_sync_request sync_request_of(const flexps_table *table)
+static struct fps_sync_request sync_request_of(const flexps_table *table, uint64_t run)
 {
     const struct fps_group_member *member = &table->member;
-    return (struct fps_sync_request){table->name,    table->id,      table->routing->run,
-                                     table->sender,  member->rank,   member->clients,
-                                     member->joined, member->clocks, .barriers = member->barriers};
+    return (struct fps_sync_request){table->name,
+                                     table->id,
+                                     run,
+                                     table->sender,
+                                     fps_process_id(),
+                                     member->rank,
+                                     member->clients,
+                                     member->joined,
+                                     member->clocks,
+                                     .barriers = member->barriers};
 }
 
-/* If the table has moved, the routing is left for the handle's next call to update, since that call
- * can report lost pushes. */
+/* If the table has been opened anew, the routing is left for the handle's next call to update,
+ * since that call can report lost pushes. */
 static void renew(flexps_table *table, struct fps_sync_request request, int deadline_ms)
 {
     fps_client *coordinator = table->cluster->coordinator;
-    g_auto(fps_recovery) reopened = {0};
+    struct fps_table_description reopened = {0};
     struct fps_sync_reply reply = {0};
     g_autoptr(GError) error = NULL;
     if (!fps_client_call(coordinator, FPS_GROUP_WAIT, &request, &reply, deadline_ms, &error) &&
         fps_error_status(error) == FPS_STALE &&
         fps_client_call(coordinator, FPS_TABLES_OPEN,
-                        &(struct fps_table_query){table->name, .id = table->id},
-                        &reopened.description, FPS_BULK_MS, NULL)) {
-        request.run = reopened.description.run;
+                        &(struct fps_table_query){table->name, .id = table->id}, &reopened,
+                        FPS_BULK_MS, NULL)) {
+        request.run = reopened.run;
         fps_client_call(coordinator, FPS_GROUP_WAIT, &request, &reply, deadline_ms, NULL);
     }
+    fps_wire_clear(&fps_table_description_schema, &reopened);
     g_free(reply.awaited);
 }
 
@@ -44,7 +52,7 @@ static void *lease_loop(void *data)
     while (!table->closing || table->finished < table->issued) {
         int lease_ms = table->routing->lease_ms;
         int64_t due_us = g_get_monotonic_time() + lease_ms / RENEWALS_PER_LEASE * FPS_US_PER_MS;
-        struct fps_sync_request request = sync_request_of(table);
+        struct fps_sync_request request = sync_request_of(table, table->routing->run);
         g_mutex_unlock(&table->lock);
         if (request.joined)
             renew(table, request, lease_ms);
@@ -69,9 +77,8 @@ static void reset_membership(flexps_table *table)
 {
     set_membership(table, (struct fps_group_member){.progress = table->member.progress});
     table->unfinished = FPS_AWAIT_NOTHING;
-    fps_list_clear(table->step_pushes);
-    for (size_t server = 0; server < FPS_MAX_SERVERS; server++)
-        table->unflushed[server].staged = 0;
+    table->rollback = FPS_NO_ROLLBACK;
+    fps_forget_step(table);
 }
 
 /* Leaves `reply->passed` false if the caller must poll again. */
@@ -79,10 +86,16 @@ static bool poll_group(flexps_table *table, enum fps_awaited awaits, fps_recover
                        struct fps_sync_reply *reply, GError **error)
 {
     g_autoptr(fps_routing) routing = fps_table_routing(table);
-    struct fps_sync_request request = sync_request_of(table);
+    if (!fps_restage_step(table, routing->run, error))
+        return false;
+    struct fps_sync_request request = sync_request_of(table, routing->run);
+    g_autofree uint64_t *sequences = g_new(uint64_t, table->step_pushes.count + 1);
+    for (size_t i = 0; i < table->step_pushes.count; i++)
+        sequences[i] = table->step_pushes.at[i]->head.sequence;
     request.awaits = awaits;
-    request.pushes.at = table->step_pushes.at;
+    request.pushes.at = sequences;
     request.pushes.count = table->step_pushes.count;
+    request.rolled_back = table->rollback != FPS_NO_ROLLBACK;
     request.wait_ms = (uint64_t)MIN(MIN(routing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
                                     ceil(table->cluster->wait_seconds * 1000));
     if (fps_client_call(table->cluster->coordinator, FPS_GROUP_WAIT, &request, reply,
@@ -102,6 +115,25 @@ bool fps_check_no_wait(const flexps_table *table, GError **error)
                     table->unfinished == FPS_AWAIT_CLOCK ? "clock" : "barrier");
 }
 
+bool fps_check_no_rollback(flexps_table *table, GError **error)
+{
+    if (table->rollback != FPS_ROLLBACK_UNTOLD)
+        return true;
+    table->rollback = FPS_ROLLBACK_TOLD;
+    return fps_fail_rolled_back(error);
+}
+
+/* The wait has been passed, whatever this returns. */
+static bool report_rollback(flexps_table *table, enum fps_awaited awaits,
+                            const struct fps_sync_reply *reply, GError **error)
+{
+    if (!reply->rolled_back)
+        return awaits != FPS_AWAIT_BARRIER || fps_check_no_rollback(table, error);
+    bool was_told = table->rollback == FPS_ROLLBACK_TOLD;
+    table->rollback = FPS_NO_ROLLBACK;
+    return was_told || fps_fail_rolled_back(error);
+}
+
 static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
 {
     if (awaits != FPS_AWAIT_ALL && !table->member.joined)
@@ -110,7 +142,7 @@ static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
         return fps_check_no_wait(table, error);
     table->unfinished = table->member.joined ? awaits : FPS_AWAIT_NOTHING;
     double until = fps_wall_seconds() + table->cluster->wait_seconds;
-    g_auto(fps_recovery) recovery = {.has_send_lock = true};
+    fps_recovery recovery = {.has_send_lock = true};
     struct fps_sync_reply reply = {0};
     while (!reply.passed) {
         if (!poll_group(table, awaits, &recovery, &reply, error))
@@ -130,22 +162,22 @@ static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
                                          reply.clocks,
                                          reply.barriers,
                                          {reply.clocks, reply.slowest, .clients = reply.clients}});
-    return true;
+    if (awaits != FPS_AWAIT_ALL)
+        table->unflushed = MAX(table->unflushed, reply.version);
+    fps_forget_step(table);
+    return report_rollback(table, awaits, &reply, error);
 }
 
 bool fps_end_step(flexps_table *table, GError **error)
 {
-    bool ok = await(table, FPS_AWAIT_CLOCK, error);
-    if (ok)
-        fps_list_clear(table->step_pushes);
-    return ok;
+    return await(table, FPS_AWAIT_CLOCK, error);
 }
 
 void fps_leave_group(flexps_table *table)
 {
     g_clear_pointer(&table->lease_thread, g_thread_join);
     if (table->member.clients > 0) {
-        struct fps_sync_request request = sync_request_of(table);
+        struct fps_sync_request request = sync_request_of(table, table->routing->run);
         fps_client_call(table->cluster->coordinator, FPS_GROUP_LEAVE, &request, NULL, LEAVE_MS,
                         NULL);
     }
@@ -184,8 +216,12 @@ flexps_status flexps_clock(flexps_table *table, flexps_ticket **ticket)
 static bool run_barrier(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op,
                         GError **error)
 {
-    return (table->step_pushes.count == 0 || fps_end_step(table, error)) &&
-           await(table, FPS_AWAIT_BARRIER, error);
+    g_autoptr(GError) ignored = NULL;
+    if (table->step_pushes.count == 0 || fps_end_step(table, error))
+        return await(table, FPS_AWAIT_BARRIER, error);
+    if (table->step_pushes.count == 0 && table->member.joined) /* the step was passed */
+        await(table, FPS_AWAIT_BARRIER, &ignored);
+    return false;
 }
 
 flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket)

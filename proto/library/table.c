@@ -15,14 +15,18 @@ static bool attach(flexps_table *table, const struct flexps_spec *spec, GError *
     struct fps_table_query query = {table->name, .create = spec != NULL};
     if (spec != NULL)
         query.spec = *spec;
-    g_auto(fps_recovery) reply = {0};
+    struct fps_table_description description = {0};
     if ((spec != NULL && !fps_spec_apply_defaults(&query.spec, error)) ||
-        !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &reply.description, error))
+        !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &description, error))
         return false;
-    table->id = reply.description.id;
-    table->spec = reply.description.spec;
-    return fps_spec_apply_defaults(&table->spec, error) &&
-           fps_table_set_routing(table, &reply.description, error);
+    table->id = description.id;
+    table->spec = description.spec;
+    bool ok = fps_spec_apply_defaults(&table->spec, error);
+    if (ok)
+        fps_shardings_of_spec(&table->shardings, &table->spec, table->name);
+    ok = ok && fps_table_set_routing(table, NULL, &description, error);
+    fps_wire_clear(&fps_table_description_schema, &description);
+    return ok;
 }
 
 static flexps_status open_table(flexps *cluster, const char *name, const struct flexps_spec *spec,
@@ -72,7 +76,7 @@ void flexps_close(flexps_table *table)
     fps_leave_group(table);
     g_clear_pointer(&table->routing, fps_routing_unref);
     flexps_disconnect(table->cluster);
-    fps_list_clear(table->step_pushes);
+    fps_forget_step(table);
     g_free(table->compressor.unsent);
     g_free(table->name);
     g_free(table);
@@ -111,7 +115,7 @@ static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *
     if (table->step_pushes.count > 0)
         return fps_fail(error, FPS_INVALID,
                         "in barrier mode, pushes count at the next clock; call that first");
-    g_auto(fps_recovery) recovery = {.has_send_lock = true};
+    fps_recovery recovery = {.has_send_lock = true};
     for (;;) {
         g_autoptr(fps_routing) routing = fps_table_routing(table);
         struct fps_table_query query = {table->name, table->id, .run = routing->run};
@@ -121,8 +125,8 @@ static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *
         if (!fps_recover(table, routing, &recovery, error))
             return false;
     }
-    memset(table->unflushed, 0, sizeof table->unflushed);
-    return true;
+    table->unflushed = 0;
+    return fps_check_no_rollback(table, error);
 }
 
 flexps_status flexps_flush(flexps_table *table, flexps_ticket **ticket)

@@ -84,8 +84,7 @@ static void lock_after_write(fps_connection *connection, size_t size_bytes)
  * woken. */
 static size_t try_write(fps_connection *connection)
 {
-    nng_aio_set_iov(connection->quick_write, connection->in_flight->span_count,
-                    connection->in_flight->spans);
+    fps_frame_set_iov(connection->in_flight, connection->quick_write);
     nng_stream_send(connection->stream, connection->quick_write);
     nng_aio_cancel(connection->quick_write);
     nng_aio_wait(connection->quick_write);
@@ -99,8 +98,7 @@ static void write_and_unlock(fps_connection *connection)
     for (size_t written = 1; claim_write(connection); lock_after_write(connection, written)) {
         g_mutex_unlock(&connection->lock);
         if (written == 0 || connection->in_flight->left_bytes > QUICK_WRITE_BYTES) {
-            nng_aio_set_iov(connection->writing, connection->in_flight->span_count,
-                            connection->in_flight->spans);
+            fps_frame_set_iov(connection->in_flight, connection->writing);
             launch(fps_connection_ref(connection), nng_stream_send, connection->writing);
             return;
         }

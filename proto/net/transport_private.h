@@ -39,6 +39,12 @@ struct fps_frame {
     uint8_t bytes[];
 };
 
+/* Gives the aio as many of the spans as nng takes at once. */
+static inline void fps_frame_set_iov(const fps_frame *frame, nng_aio *aio)
+{
+    nng_aio_set_iov(aio, MIN(frame->span_count, 8), frame->spans);
+}
+
 /* A frame that holds a copy of these bytes. */
 fps_frame *fps_frame_of(const void *data, size_t size_bytes);
 

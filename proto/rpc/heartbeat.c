@@ -63,25 +63,16 @@ static bool is_worth_retrying(fps_heartbeat *heartbeat, const GError *error)
     return status == FPS_UNREACHABLE || status == FPS_STALE;
 }
 
-static bool check_version(const fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply,
-                          GError **error)
-{
-    return *reply->version != '\0' ||
-           fps_fail(error, FPS_UNSUPPORTED,
-                    "%s has flexps " FPS_FIRST_VERSION
-                    ", which cannot work with this daemon's %s; upgrade the coordinator first",
-                    fps_client_url(heartbeat->client), heartbeat->platform.version);
-}
-
 static void *heartbeat_loop(void *data)
 {
     fps_heartbeat *heartbeat = data;
     while (!heartbeat->leaving && heartbeat->refusal == NULL) {
         struct fps_heartbeat_reply reply = {0};
         g_autoptr(GError) error = NULL;
+        if (heartbeat->options.measure_load != NULL)
+            heartbeat->request.load = heartbeat->options.measure_load(heartbeat->options.self);
         if (fps_client_call(heartbeat->client, heartbeat->options.method, &heartbeat->request,
-                            &reply, HEARTBEAT_DEADLINE_MS, &error) &&
-            check_version(heartbeat, &reply, &error)) {
+                            &reply, HEARTBEAT_DEADLINE_MS, &error)) {
             on_reply(heartbeat, &reply);
         } else if (!heartbeat->leaving && is_worth_retrying(heartbeat, error)) {
             g_usleep(RETRY_MS * FPS_US_PER_MS);
@@ -106,7 +97,8 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
                                                         .wait_ms = HEARTBEAT_WAIT_MS,
                                                         .version = heartbeat->platform.version,
                                                         .cpu = heartbeat->platform.cpu,
-                                                        .datasets = options.datasets};
+                                                        .datasets = options.datasets,
+                                                        .url = options.own_url};
     heartbeat->thread = g_thread_new("heartbeat", heartbeat_loop, heartbeat);
     return heartbeat;
 }

@@ -17,6 +17,8 @@ struct fps_heartbeat_options {
                      struct fps_heartbeat_request identity);
     void *self;
     char *datasets; /* as in fps_heartbeat_request; NULL for none */
+    char *own_url;  /* this and the next: of a shard server */
+    struct fps_server_load (*measure_load)(void *self);
 };
 
 /* The coordinator need not be up yet. */

@@ -208,7 +208,7 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     if (request->route == NULL)
         return fps_fail(error, FPS_UNSUPPORTED, "the server has no method \"%s\"", header->method);
 
-    enum fps_role role = role_of(service, request);
+    enum fps_role role = request->role = role_of(service, request);
     unsigned needed = request->route->info->roles;
     if (role == FPS_ROLE_NONE && needed != 0)
         return fps_fail(error, FPS_DENIED, "prove a token first");

@@ -13,6 +13,7 @@ typedef struct fps_request {
     void *body; /* the method's request struct; a handler may steal its parts */
     enum fps_method method;
     struct fps_peer peer;
+    enum fps_role role;
     size_t member; /* who is calling, if the method is for members */
 
     const struct fps_route *route;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    MIN_ZERO_COPY_BYTES = 16 << 10
+    MIN_ZERO_COPY_BYTES = 32 << 10
 };
 
 struct sink {

@@ -25,6 +25,9 @@ FPS_WIRE_SCHEMA(fps_heartbeat_request,
     FPS_FIELD("wait_ms", fps_heartbeat_request, wait_ms, UINT),
     FPS_FIELD("version", fps_heartbeat_request, version, TEXT),
     FPS_FIELD("cpu", fps_heartbeat_request, cpu, TEXT),
+    FPS_FIELD("url", fps_heartbeat_request, url, TEXT),
+    FPS_FIELD("used_bytes", fps_heartbeat_request, load.used_bytes, UINT),
+    FPS_FIELD("bytes_per_second", fps_heartbeat_request, load.bytes_per_second, UINT),
     FPS_FIELD("datasets", fps_heartbeat_request, datasets, TEXT));
 
 FPS_WIRE_SCHEMA(fps_heartbeat_reply,
@@ -33,8 +36,7 @@ FPS_WIRE_SCHEMA(fps_heartbeat_reply,
     FPS_PACKED("runs", fps_heartbeat_reply, runs),
     FPS_FIELD("gaugings", fps_heartbeat_reply, calibration_epoch, UINT),
     FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
-    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN),
-    FPS_FIELD("version", fps_heartbeat_reply, version, TEXT));
+    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
 
 FPS_WIRE_SCHEMA(fps_calibration_report,
     FPS_NESTED("worker", fps_calibration_report, worker, STRUCT, fps_heartbeat_request),
@@ -46,39 +48,7 @@ FPS_WIRE_SCHEMA(fps_drain,
     FPS_FIELD("undo", fps_drain, undo, BOOL));
 
 FPS_WIRE_SCHEMA(fps_run_query,
-    FPS_FIELD("run", fps_run_query, run, UINT),
-    FPS_FIELD("round", fps_run_query, round, UINT));
-
-static FPS_WIRE_SCHEMA(fps_table_use,
-    FPS_FIELD("read", fps_table_use, read, BOOL),
-    FPS_FIELD("combine", fps_table_use, combine, UINT),
-    FPS_FIELD("fraction_bits", fps_table_use, fraction_bits, INT));
-
-static FPS_WIRE_SCHEMA(fps_optimizer_step,
-    FPS_FIELD("rule", fps_optimizer_step, kind, UINT),
-    FPS_FIELD("penalized", fps_optimizer_step, penalized, UINT),
-    FPS_FIELD("l2", fps_optimizer_step, l2, REAL),
-    FPS_FIELD("l1", fps_optimizer_step, l1, REAL),
-    FPS_FIELD("rate", fps_optimizer_step, rate, REAL),
-    FPS_FIELD("momentum", fps_optimizer_step, momentum, REAL),
-    FPS_FIELD("steps", fps_optimizer_step, steps, UINT),
-    FPS_FIELD("roots", fps_optimizer_step, roots, BOOL),
-    FPS_FIELD("accept", fps_optimizer_step, accept, BOOL),
-    FPS_FIELD("pair", fps_optimizer_step, pair, UINT),
-    FPS_FIELD("pairs", fps_optimizer_step, pairs, UINT),
-    FPS_FIELD("along_gradient", fps_optimizer_step, along_gradient, REAL),
-    FPS_FIELD("along_s", fps_optimizer_step, along_s, PLAIN),
-    FPS_FIELD("along_y", fps_optimizer_step, along_y, PLAIN));
-FPS_WIRE_SCHEMA(fps_step,
-    FPS_FIELD("kind", fps_step, kind, UINT),
-    FPS_FIELD("group", fps_step, group, UINT),
-    FPS_FIELD("args", fps_step, args, PLAIN),
-    FPS_NESTED("tables", fps_step, tables, ARRAY, fps_table_use),
-    FPS_NESTED("descent", fps_step, optimizer, STRUCT, fps_optimizer_step),
-    FPS_FIELD("sampled", fps_step, sampled, BOOL),
-    FPS_FIELD("is_fed", fps_step, takes_batch, BOOL),
-    FPS_FIELD("alone", fps_step, single_unit, BOOL),
-    FPS_FIELD("least_effort", fps_step, min_work_fraction, REAL));
+    FPS_FIELD("run", fps_run_query, run, UINT));
 
 FPS_WIRE_SCHEMA(fps_task,
     FPS_FIELD("attempt", fps_task, attempt, UINT),
@@ -87,6 +57,8 @@ FPS_WIRE_SCHEMA(fps_task,
     FPS_NESTED("step", fps_task, step, STRUCT, fps_step),
     FPS_FIELD("budget_seconds", fps_task, budget_seconds, REAL),
     FPS_FIELD("versions", fps_task, versions, PLAIN),
+    FPS_FIELD("map_version", fps_task, map_version, UINT),
+    FPS_FIELD("free_push_bytes", fps_task, free_push_bytes, UINT),
     FPS_PACKED("units", fps_task, units),
     FPS_PACKED("states", fps_task, states),
     FPS_PACKED("exports", fps_task, exports),
@@ -99,13 +71,13 @@ FPS_WIRE_SCHEMA(fps_task,
 FPS_WIRE_SCHEMA(fps_report,
     FPS_FIELD("attempt", fps_report, attempt, UINT),
     FPS_FIELD("error", fps_report, error, TEXT),
-    FPS_PACKED("pushes", fps_report, pushes),
     FPS_FIELD("blas", fps_report, blas, TEXT),
     FPS_FIELD("passes", fps_report, passes, UINT),
     FPS_FIELD("load_seconds", fps_report, load_seconds, REAL),
     FPS_FIELD("pull_seconds", fps_report, pull_seconds, REAL),
     FPS_FIELD("compute_seconds", fps_report, compute_seconds, REAL),
     FPS_FIELD("push_seconds", fps_report, push_seconds, REAL),
+    FPS_FIELD("waited_seconds", fps_report, waited_seconds, REAL),
     FPS_FIELD("loaded_bytes", fps_report, loaded_bytes, UINT),
     FPS_FIELD("pulled_bytes", fps_report, pulled_bytes, UINT),
     FPS_FIELD("pushed_bytes", fps_report, pushed_bytes, UINT),
@@ -145,74 +117,13 @@ FPS_WIRE_SCHEMA(fps_prefetch_request,
     FPS_FIELD("cancelled", fps_prefetch_request, cancelled, UINT),
     FPS_NESTED("site", fps_prefetch_request, site, STRUCT, fps_site_report));
 
-static FPS_WIRE_SCHEMA(fps_range,
-    FPS_FIELD("table", fps_range, table, UINT),
-    FPS_FIELD("shard", fps_range, shard, UINT),
-    FPS_FIELD("mask", fps_range, mask, BYTES),
-    FPS_FIELD("slot", fps_range, slot, UINT));
-
-static FPS_WIRE_SCHEMA(fps_state_range,
-    FPS_FIELD("unit", fps_state_range, unit, UINT),
-    FPS_FIELD("offset", fps_state_range, offset, UINT));
-
-FPS_WIRE_SCHEMA(fps_pull,
-    FPS_FIELD("run", fps_pull, run, UINT),
-    FPS_FIELD("round", fps_pull, round, UINT),
-    FPS_FIELD("any_round", fps_pull, any_round, BOOL),
-    FPS_NESTED("ranges", fps_pull, ranges, LIST, fps_range),
-    FPS_NESTED("states", fps_pull, states, LIST, fps_state_range));
-
-static FPS_WIRE_SCHEMA(fps_chunk,
-    FPS_FIELD("table", fps_chunk, table, UINT),
-    FPS_FIELD("first", fps_chunk, first, UINT),
-    FPS_FIELD("encoding", fps_chunk, encoding, UINT),
-    FPS_FIELD("data", fps_chunk, data, BYTES),
-    FPS_FIELD("cells", fps_chunk, cells, UINT),
-    FPS_FIELD("slot", fps_chunk, slot, UINT));
-
-static FPS_WIRE_SCHEMA(fps_state_chunk,
-    FPS_FIELD("unit", fps_state_chunk, unit, UINT),
-    FPS_FIELD("offset", fps_state_chunk, offset, UINT),
-    FPS_FIELD("size_bytes", fps_state_chunk, size_bytes, UINT),
-    FPS_FIELD("data", fps_state_chunk, data, BYTES));
-
-FPS_WIRE_SCHEMA(fps_chunk_batch,
-    FPS_NESTED("pieces", fps_chunk_batch, chunks, LIST, fps_chunk),
-    FPS_NESTED("states", fps_chunk_batch, states, LIST, fps_state_chunk));
-
-FPS_WIRE_SCHEMA(fps_push,
-    FPS_FIELD("run", fps_push, run, UINT),
-    FPS_FIELD("round", fps_push, round, UINT),
-    FPS_FIELD("attempt", fps_push, attempt, UINT),
-    FPS_FIELD("sequence", fps_push, sequence, UINT),
-    FPS_NESTED("parcel", fps_push, batch, STRUCT, fps_chunk_batch),
-    FPS_FIELD("any_round", fps_push, any_round, BOOL));
-
-FPS_WIRE_SCHEMA(fps_shard_open_request,
-    FPS_FIELD("run", fps_shard_open_request, run, UINT),
-    FPS_FIELD("round", fps_shard_open_request, round, UINT),
-    FPS_FIELD("plan", fps_shard_open_request, plan, BYTES),
-    FPS_FIELD("index", fps_shard_open_request, index, UINT),
-    FPS_FIELD("servers", fps_shard_open_request, servers, UINT));
-
-static FPS_WIRE_SCHEMA(fps_accepted,
-    FPS_FIELD("attempt", fps_accepted, attempt, UINT),
-    FPS_FIELD("pushes", fps_accepted, pushes, UINT),
-    FPS_FIELD("weight", fps_accepted, weight, REAL),
-    FPS_FIELD("size", fps_accepted, size, REAL));
-
-FPS_WIRE_SCHEMA(fps_commit,
-    FPS_FIELD("run", fps_commit, run, UINT),
-    FPS_FIELD("round", fps_commit, round, UINT),
-    FPS_NESTED("step", fps_commit, step, STRUCT, fps_step),
-    FPS_NESTED("accepted", fps_commit, accepted, LIST, fps_accepted),
-    FPS_FIELD("scale", fps_commit, scale, REAL),
-    FPS_FIELD("lingering", fps_commit, first_carried_over, UINT),
-    FPS_FIELD("robust", fps_commit, robust, BOOL),
-    FPS_FIELD("rule", fps_commit, rule, UINT),
-    FPS_FIELD("faulty", fps_commit, faulty, UINT));
-FPS_WIRE_SCHEMA(fps_commit_reply,
-    FPS_PACKED("measures", fps_commit_reply, optimizer_stats));
+FPS_WIRE_SCHEMA(fps_reservation,
+    FPS_FIELD("run", fps_reservation, run, UINT),
+    FPS_FIELD("worker", fps_reservation, worker, UINT),
+    FPS_FIELD("attempt", fps_reservation, attempt, UINT),
+    FPS_FIELD("bytes", fps_reservation, bytes, UINT),
+    FPS_FIELD("wait_ms", fps_reservation, wait_ms, UINT),
+    FPS_FIELD("granted", fps_reservation, granted, BOOL));
 
 FPS_WIRE_SCHEMA(fps_blob_chunk,
     FPS_FIELD("digest", fps_blob_chunk, digest, PLAIN),
@@ -255,12 +166,8 @@ FPS_WIRE_SCHEMA(fps_submission,
     FPS_FIELD("script", fps_submission, replay_log, TEXT),
     FPS_FIELD("version", fps_submission, version, TEXT));
 
-FPS_WIRE_SCHEMA(fps_server_address,
-    FPS_FIELD("url", fps_server_address, url, TEXT));
-
 FPS_WIRE_SCHEMA(fps_run_description,
     FPS_NESTED("submission", fps_run_description, submission, STRUCT, fps_submission),
-    FPS_NESTED("servers", fps_run_description, servers, LIST, fps_server_address),
     FPS_FIELD("patience_ms", fps_run_description, retry_timeout_ms, UINT));
 
 FPS_WIRE_SCHEMA(fps_stream_batch,

@@ -6,12 +6,11 @@
 #pragma once
 
 #include "common/base/json.h"
-#include "common/model/sharding.h"
 #include "common/os/calibration.h"
 #include "proto/rpc/keys.h"
-#include "proto/wire/wire.h"
+#include "proto/wire/tables.h"
 
-#define FPS_PROTOCOL_VERSION 1
+#define FPS_PROTOCOL_VERSION 2
 
 /* The payload limit, plus ample space for the rest of the message. */
 #define FPS_MAX_MESSAGE_BYTES (4 * FPS_MAX_PAYLOAD_BYTES)
@@ -50,8 +49,14 @@ enum {
     FPS_MAX_DATASETS = 256, /* of one worker */
 };
 
+/* What a server does for its shards. */
+struct fps_server_load {
+    uint64_t used_bytes;
+    uint64_t bytes_per_second; /* that it has pulled and pushed, while at work on those */
+};
+
 struct fps_heartbeat_request {
-    char *name;           /* of a shard server, its URL */
+    char *name;
     uint64_t incarnation; /* random; differs each time the daemon starts */
     uint64_t threads;
     uint64_t memory_bytes;
@@ -59,6 +64,8 @@ struct fps_heartbeat_request {
     uint64_t wait_ms;
     char *version, *cpu;
     char *datasets; /* the names of the worker's datasets, separated by spaces */
+    char *url;      /* this and the next: of a shard server */
+    struct fps_server_load load;
 };
 
 struct fps_heartbeat_reply {
@@ -68,7 +75,6 @@ struct fps_heartbeat_reply {
     /* For a shard server; see fps_token_encrypt. */
     struct fps_encrypted_token worker_token, user_token;
     uint64_t calibration_epoch; /* when this changes, the worker must calibrate itself */
-    char *version;              /* of the coordinator's flexps; 0.1.0 gives none */
 };
 
 /* `calibration` is unset in the calls, with or without `padding`, by which the worker times its
@@ -87,7 +93,6 @@ struct fps_drain {
 /* A run is one go at a job. A job that rolls back to a checkpoint gets a new run. */
 struct fps_run_query {
     uint64_t run;
-    uint64_t round; /* if the method needs one */
 };
 
 /* Rounds */
@@ -101,6 +106,9 @@ struct fps_task {
     /* Begin no unit after computing this long, and report those before it. 0 for no limit. */
     double budget_seconds;
     uint64_t versions[FPS_MAX_TABLES]; /* a table need not be pulled again until this changes */
+    uint64_t map_version;              /* of the run's shard map */
+    /* More sums than this are pushed only once task.reserve has granted it. 0 for no limit. */
+    uint64_t free_push_bytes;
     FPS_LIST(uint64_t) units;
     /* If units have state, one for each: the attempt that made the state to use, or 0. */
     FPS_LIST(uint64_t) states;
@@ -113,11 +121,11 @@ struct fps_task {
 };
 
 struct fps_report {
-    uint64_t attempt;          /* 0: nothing to report */
-    char *error;               /* fails the job unless empty */
-    FPS_LIST(uint64_t) pushes; /* how many went to each of the run's servers */
-    uint64_t passes;           /* more than 1 only for a probe; all times are sums over passes */
+    uint64_t attempt; /* 0: nothing to report */
+    char *error;      /* fails the job unless empty */
+    uint64_t passes;  /* more than 1 only for a probe; all times are sums over passes */
     double load_seconds, pull_seconds, compute_seconds, push_seconds;
+    double waited_seconds;                             /* for its turn to push */
     uint64_t loaded_bytes, pulled_bytes, pushed_bytes; /* loading is of inputs that were missing */
     double fetch_cpu_seconds;       /* spent on other units' inputs while these computed */
     FPS_LIST(double) cpu_seconds;   /* for each unit that ran; these are the task's first units */
@@ -164,63 +172,10 @@ struct fps_prefetch_request {
     struct fps_site_report site;
 };
 
-struct fps_range {
-    uint64_t table, shard;
-    GBytes *mask;  /* see fps_mask_test; may be NULL */
-    uint64_t slot; /* only for shard.read */
-};
-
-struct fps_state_range {
-    uint64_t unit, offset;
-};
-
-/* The reply is a chunk batch with as much as fits in the payload limit, from the front of the
- * request. It has one chunk for each range, which starts at the shard's first cell and holds the
- * row blocks that the mask selects. */
-struct fps_pull {
-    uint64_t run, round;
-    bool any_round; /* for probes, which discard the rows, and attempts that carry over */
-    FPS_LIST(struct fps_range) ranges;
-    FPS_LIST(struct fps_state_range) states;
-};
-
-struct fps_push {
-    uint64_t run, round, attempt;
-    uint64_t sequence; /* from 0 within the attempt */
-    struct fps_chunk_batch batch;
-    bool any_round; /* the attempt carries over */
-};
-
-/* From the coordinator to the servers that hold a run's shards */
-
-struct fps_shard_open_request {
-    uint64_t run, round;
-    GBytes *plan;            /* as stored */
-    uint64_t index, servers; /* the receiver's index, and the number of the run's servers */
-};
-
-struct fps_accepted {
-    uint64_t attempt;
-    uint64_t pushes; /* to the receiver */
-    double weight;   /* of its gradient; 0 stands for 1 */
-    double size;     /* the size that the site claims, and has multiplied its gradient by */
-};
-
-struct fps_commit {
-    uint64_t run, round;
-    struct fps_step step;
-    FPS_LIST(struct fps_accepted) accepted;
-    double scale; /* of the weighted sum of gradients; 0 stands for 1 */
-    /* Attempts from this one on may outlast the round, so their staged pushes are kept. 0 for
-     * none. */
-    uint64_t first_carried_over;
-    bool robust;           /* the gradients are aggregated by `rule`, and `scale` is not used */
-    uint64_t rule, faulty; /* enum fps_aggregate_rule */
-};
-
-/* Optimizer stats, for each of the receiver's shards in turn. */
-struct fps_commit_reply {
-    FPS_LIST(double) optimizer_stats;
+/* Asks for room on the servers for an attempt's sums. The reply sets `granted`. */
+struct fps_reservation {
+    uint64_t run, worker, attempt, bytes, wait_ms;
+    bool granted;
 };
 
 /* The store */
@@ -288,13 +243,8 @@ struct fps_submission {
     char *version; /* of the flexps that prepared the input; 0.1.0 gives none */
 };
 
-struct fps_server_address {
-    char *url; /* empty for the coordinator */
-};
-
 struct fps_run_description {
     struct fps_submission submission;
-    FPS_LIST(struct fps_server_address) servers;
     uint64_t retry_timeout_ms; /* for a shard server that cannot be reached */
 };
 
@@ -361,14 +311,12 @@ struct fps_notification {
 extern const struct fps_wire_schema fps_request_header_schema, fps_reply_header_schema,
     fps_handshake_schema, fps_heartbeat_request_schema, fps_heartbeat_reply_schema,
     fps_run_query_schema, fps_task_schema, fps_report_schema, fps_task_request_schema,
-    fps_prefetch_request_schema, fps_pull_schema, fps_chunk_batch_schema, fps_push_schema,
-    fps_blob_chunk_schema, fps_blob_query_schema, fps_ref_schema, fps_submission_schema,
-    fps_job_query_schema, fps_stream_batch_schema, fps_result_schema, fps_job_record_schema,
-    fps_page_query_schema, fps_page_schema, fps_json_reply_schema, fps_notification_schema,
-    fps_drain_schema, fps_step_schema, fps_shard_open_request_schema, fps_commit_schema,
-    fps_commit_reply_schema, fps_prefetch_reply_schema, fps_run_description_schema, fps_pin_schema,
-    fps_prune_request_schema, fps_import_schema, fps_archived_files_schema,
-    fps_calibration_report_schema, fps_server_address_schema;
+    fps_prefetch_request_schema, fps_reservation_schema, fps_blob_chunk_schema,
+    fps_blob_query_schema, fps_ref_schema, fps_submission_schema, fps_job_query_schema,
+    fps_stream_batch_schema, fps_result_schema, fps_job_record_schema, fps_page_query_schema,
+    fps_page_schema, fps_json_reply_schema, fps_notification_schema, fps_drain_schema,
+    fps_prefetch_reply_schema, fps_run_description_schema, fps_pin_schema, fps_prune_request_schema,
+    fps_import_schema, fps_archived_files_schema, fps_calibration_report_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

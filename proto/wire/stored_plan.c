@@ -41,6 +41,8 @@ static FPS_WIRE_SCHEMA(fps_table,
     FPS_FIELD("in_model", fps_table, in_model, BOOL),
     FPS_FIELD("key", fps_table, key, PLAIN),
     FPS_FIELD("slots", fps_table, slots, UINT),
+    FPS_FIELD("sparse", fps_table, sparse, BOOL),
+    FPS_FIELD("lazy", fps_table, lazy, BOOL),
     FPS_FIELD("most_counts", fps_table, max_counts, UINT));
 
 static FPS_WIRE_SCHEMA(fps_row_scale,

@@ -1,4 +1,4 @@
-/* The optimizer's state of a named table's rows, as it travels and as files hold it. */
+/* The columns of a named table's rows: their values, and their optimizer's state. */
 #include "common/model/optimizer.h"
 #include "proto/wire/named_table.h"
 
@@ -18,10 +18,27 @@ size_t fps_state_bytes(const struct flexps_spec *spec)
            (fps_has_step_count(spec) ? sizeof(uint32_t) : 0);
 }
 
-struct flexps_spec fps_state_shape(const struct flexps_spec *spec)
+void fps_shardings_of_spec(struct fps_shardings *shardings, const struct flexps_spec *spec,
+                           const char *name)
 {
-    return (struct flexps_spec){fps_state_bytes(spec) / fps_value_bytes(FPS_STATE_TYPE), spec->rows,
-                                .type = FPS_STATE_TYPE};
+    struct fps_table table = {(char *)name,
+                              spec->type == FLEXPS_INT64     ? FPS_I64
+                              : spec->type == FLEXPS_FLOAT64 ? FPS_F64
+                                                             : FPS_F32,
+                              spec->rows,
+                              spec->width,
+                              .slots = fps_slot_count(spec),
+                              .sparse = spec->rows == 0};
+    shardings->count = shardings->shards = 0;
+    fps_shardings_add(shardings, fps_sharding_of(&table, FPS_CLIENT_SHARD_BYTES));
+    shardings->at->has_steps = fps_has_step_count(spec);
+}
+
+/* A sparse row has a key, and up to 12 bytes of index. */
+size_t fps_row_cost_bytes(const struct fps_sharding *sharding)
+{
+    return fps_columns_bytes(sharding, 0, fps_sharding_columns(sharding)) +
+           (sharding->sparse ? 8 + 12 : 0);
 }
 
 /* Except under momentum, the last slot comes from squares. */

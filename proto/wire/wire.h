@@ -74,7 +74,7 @@ size_t fps_wire_encode(const struct fps_wire_schema *schema, const void *message
 GBytes *fps_wire_to_bytes(const struct fps_wire_schema *schema, const void *message);
 
 enum {
-    FPS_MAX_WIRE_IOVS = 2
+    FPS_MAX_WIRE_IOVS = 64
 };
 
 /* Zero-copy buffers: the bytes that an encoding leaves out, and the offsets at which they

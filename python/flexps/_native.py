@@ -47,8 +47,8 @@ class Progress(ctypes.Structure):
 
 for _name, _pointers in {"connect": 2, "disconnect": 1, "create": 4, "open": 3, "spec_of": 1,
                          "close": 1, "drop": 2, "pull": 4, "push": 4, "push_pull": 5, "assign": 4,
-                         "keys": 3, "flush": 2, "clock": 2, "barrier": 2, "progress_of": 2,
-                         "wait": 1}.items():
+                         "erase": 3, "keys": 3, "flush": 2, "clock": 2, "barrier": 2,
+                         "progress_of": 2, "wait": 1}.items():
     getattr(library, "flexps_" + _name).argtypes = [c_void_p] * _pointers
 library.flexps_set_rate.argtypes = [c_void_p, c_double]
 library.flexps_set_compression.argtypes = [c_void_p, c_int, c_double]

@@ -133,6 +133,13 @@ class Table:
         """Replaces the rows at once."""
         self._move(library.flexps_assign, keys, [values], [], True)
 
+    def erase(self, keys: Keys) -> None:
+        """Removes the rows at once, so that they have their initial values and no optimizer state.
+
+        Those of a sparse table then take no memory.
+        """
+        self._move(library.flexps_erase, keys, [], [], True)
+
     def pull_async(self, keys: Keys = None, out: Optional[Array] = None) -> Ticket[Array]:
         ticket: Ticket[Array] = self._move(library.flexps_pull, keys, [], [out], False)
         return ticket

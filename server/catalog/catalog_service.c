@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "server/long_poll.h"
 #include "server/monitor/event_counts.h"
-#include "server/table/checkpoint_store.h"
+#include "server/table/control/checkpoint_store.h"
 
 #include <string.h>
 

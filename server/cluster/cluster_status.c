@@ -18,31 +18,6 @@ static const char *state_of(const struct fps_worker_entry *entry, const char *if
                                                 : "drained";
 }
 
-static json_t *server_json(const char *url, const char *state, uint64_t memory_bytes,
-                           const struct fps_platform *platform, const char *problem)
-{
-    return json_pack("{so ss so so so so}", "url", fps_json_text(url), "state", state, "problem",
-                     fps_json_text(problem), "memory_bytes", fps_json_count(memory_bytes),
-                     "version", fps_json_text(platform->version), "cpu",
-                     fps_json_text(platform->cpu));
-}
-
-static json_t *servers_json(const fps_server *server, const struct fps_server_registry *registry)
-{
-    json_t *servers = json_pack("[o]", server_json(server->url, "coordinator", server->memory_bytes,
-                                                   &server->platform, NULL));
-    FPS_EACH (entry, registry->heartbeats.membership.workers) {
-        fps_client *client =
-            entry->health != FPS_DEAD ? fps_server_registry_client(registry, entry->id) : NULL;
-        bool reached = client != NULL && fps_client_await(client, 0);
-        g_autofree char *problem = client != NULL ? fps_client_last_error(client) : NULL;
-        json_array_append_new(
-            servers, server_json(entry->name, state_of(entry, reached ? "ready" : "unreachable"),
-                                 entry->memory_bytes, &entry->platform, problem));
-    }
-    return servers;
-}
-
 json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *jobs)
 {
     const fps_server *server = owner->server;
@@ -63,7 +38,7 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
                      "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
                      "memory_bytes", fps_json_count(server->job_memory_bytes), "servers",
-                     servers_json(server, owner->servers), "listen", urls, "events_listen",
+                     fps_server_registry_json(owner->servers), "listen", urls, "events_listen",
                      fps_json_text(server->events_url), "workers", workers, "threads", threads,
                      "jobs", "running", running, "queued", (int)jobs->len - running, "disk",
                      "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",

@@ -1,5 +1,3 @@
-#include <config.h>
-
 #include "server/cluster/heartbeat_service.h"
 
 #include "proto/net/address.h"
@@ -44,7 +42,6 @@ static bool try_heartbeat(void *self, fps_request *request, bool last_chance)
     struct fps_heartbeat_reply reply =
         entry->drain_state == FPS_DRAINED ? (struct fps_heartbeat_reply){0} : *heartbeats->reply;
     reply.id = entry->id;
-    reply.version = (char *)PACKAGE_VERSION;
     reply.calibration_epoch = entry->calibration_epoch;
     reply.generation ^= entry->id ^ entry->calibration_epoch << 32;
     if (!last_chance && reply.generation == heartbeat->generation)
@@ -58,15 +55,14 @@ static bool try_heartbeat(void *self, fps_request *request, bool last_chance)
     return true;
 }
 
-static bool check_version(const struct fps_heartbeat_service *heartbeats, const char *version,
-                          GError **error)
+static bool check_server(const fps_server *coordinator,
+                         const struct fps_heartbeat_request *heartbeat, GError **error)
 {
-    const char *noun = fps_membership_noun(&heartbeats->membership);
-    return strcmp(version, FPS_FIRST_VERSION) != 0 ||
-           fps_fail(error, FPS_UNSUPPORTED,
-                    "this %s has flexps %s, which cannot run the jobs of the "
-                    "coordinator's " PACKAGE_VERSION "; upgrade the %s",
-                    noun, version, noun);
+    return fps_address_check(heartbeat->url, error) &&
+           (strcmp(heartbeat->name, coordinator->name) != 0 ||
+            fps_fail(error, FPS_CONFLICT,
+                     "the coordinator is named \"%s\"; give this server its own --name",
+                     coordinator->name));
 }
 
 static void serve_heartbeat(void *self, fps_request *request)
@@ -74,8 +70,8 @@ static void serve_heartbeat(void *self, fps_request *request)
     struct fps_heartbeat_service *heartbeats = self;
     const struct fps_heartbeat_request *heartbeat = request->body;
     GError *error = NULL;
-    if (check_version(heartbeats, heartbeat->version, &error) &&
-        (!heartbeats->membership.of_servers || fps_address_check(heartbeat->name, &error)) &&
+    if ((!heartbeats->membership.of_servers ||
+         check_server(heartbeats->server, heartbeat, &error)) &&
         fps_membership_heartbeat(&heartbeats->membership, heartbeat, request->peer.connection,
                                  g_get_monotonic_time(), &error))
         fps_long_polls_serve(

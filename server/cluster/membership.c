@@ -13,12 +13,17 @@ enum {
     REMEMBERED_SECONDS = 600,
 };
 
+static void clear_entry(struct fps_worker_entry *worker)
+{
+    g_free(worker->name);
+    g_free(worker->url);
+    g_strfreev(worker->datasets);
+}
+
 void fps_membership_clear(struct fps_membership *membership)
 {
-    FPS_EACH (worker, membership->workers) {
-        g_free(worker->name);
-        g_strfreev(worker->datasets);
-    }
+    FPS_EACH (worker, membership->workers)
+        clear_entry(worker);
     fps_list_clear(membership->workers);
 }
 
@@ -64,8 +69,7 @@ static void set_health(struct fps_membership *membership, struct fps_worker_entr
 
 static void remove_entry(struct fps_membership *membership, struct fps_worker_entry *worker)
 {
-    g_free(worker->name);
-    g_strfreev(worker->datasets);
+    clear_entry(worker);
     *worker = membership->workers.at[--membership->workers.count];
 }
 
@@ -81,8 +85,9 @@ static struct fps_worker_entry *admit(struct fps_membership *membership,
                       "a %s needs a name of at most %d bytes, and 1 to %d threads", noun,
                       FPS_MAX_WORKER_NAME_BYTES, FPS_MAX_WORKER_THREADS);
     else if (old != NULL && old->health == FPS_ALIVE)
-        fps_set_error(error, FPS_CONFLICT, "another %s is named \"%s\"; give this one its own %s",
-                      noun, heartbeat->name, membership->of_servers ? "--advertise" : "--name");
+        fps_set_error(error, FPS_CONFLICT,
+                      "another %s is named \"%s\"; give this one its own --name", noun,
+                      heartbeat->name);
     else if (old == NULL && membership->workers.count == max)
         fps_set_error(error, FPS_CONFLICT, "the coordinator already knows %zu %ss", max, noun);
     else {
@@ -94,6 +99,7 @@ static struct fps_worker_entry *admit(struct fps_membership *membership,
         *worker = (struct fps_worker_entry){++membership->last_id,   g_strdup(heartbeat->name),
                                             heartbeat->incarnation,  (unsigned)heartbeat->threads,
                                             heartbeat->memory_bytes, .health = FPS_ALIVE};
+        worker->url = g_strdup(heartbeat->url);
         worker->platform = fps_platform_of(heartbeat->version, heartbeat->cpu);
         worker->datasets = g_strsplit(heartbeat->datasets != NULL ? heartbeat->datasets : "", " ",
                                       FPS_MAX_DATASETS);
@@ -110,6 +116,7 @@ bool fps_membership_heartbeat(struct fps_membership *membership,
     struct fps_worker_entry *worker = fps_membership_find(membership, heartbeat);
     if (worker == NULL && (worker = admit(membership, heartbeat, error)) == NULL)
         return false;
+    worker->load = heartbeat->load;
     worker->connection = connection;
     worker->last_heartbeat_us = now_us;
     worker->lease_ends_us = now_us + membership->lease_us;

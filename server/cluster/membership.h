@@ -34,6 +34,8 @@ struct fps_worker_entry {
     int64_t lease_ends_us;
     struct fps_platform platform;
     GStrv datasets;
+    char *url; /* this and the next: of a shard server */
+    struct fps_server_load load;
     struct fps_calibration calibration; /* zeros until the latest request is answered */
     uint64_t calibration_epoch;
     int64_t calibration_asked_us; /* when the latest was requested */

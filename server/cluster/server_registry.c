@@ -1,161 +1,341 @@
 #include "server/cluster/server_registry.h"
 
-#include "server/table/shard/shard_registry.h"
+#include "server/table/control/table_run.h"
+#include "server/table/shard_registry.h"
+#include "server/table/shard_service.h"
 
 static void clear_entry(void *data)
 {
-    struct fps_server_entry *target = data;
-    g_clear_pointer(&target->client, fps_client_free);
-    g_free(target->url);
+    fps_server_entry *server = data;
+    g_clear_pointer(&server->client, fps_client_free);
+    g_free(server->name);
+    g_free(server->url);
 }
 
-static void release(void *target)
+void fps_server_entry_unref(fps_server_entry *server)
 {
-    g_atomic_rc_box_release_full(target, clear_entry);
+    g_atomic_rc_box_release_full(server, clear_entry);
 }
 
-static void add_server(struct fps_server_registry *registry, struct fps_server_entry target)
+bool fps_server_entry_answers(const fps_server_entry *server)
 {
-    g_ptr_array_add(registry->servers, g_atomic_rc_box_dup(sizeof target, &target));
+    return server->client == NULL ||
+           (!server->is_suspect && !server->is_dead && fps_client_await(server->client, 0));
 }
 
-static struct fps_server_entry *find_server(const struct fps_server_registry *registry, uint64_t id)
+static void add_server(struct fps_server_registry *registry, uint64_t id, const char *name,
+                       const char *url, uint64_t memory_bytes)
+{
+    fps_server_entry *server = g_atomic_rc_box_new0(fps_server_entry);
+    *server = (fps_server_entry){
+        id,
+        g_strdup(name),
+        g_strdup(url),
+        id != 0 ? fps_client_new(url, &registry->heartbeats.server->credentials) : NULL,
+        memory_bytes,
+        .is_draining = g_hash_table_contains(registry->drained, name)};
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_ptr_array_add(registry->servers, server);
+}
+
+/* It must not have been lost. */
+static fps_server_entry *find_server(const struct fps_server_registry *registry, uint64_t id)
 {
     for (guint i = 0; i < registry->servers->len; i++)
-        if (((struct fps_server_entry *)registry->servers->pdata[i])->id == id)
+        if (((fps_server_entry *)registry->servers->pdata[i])->id == id)
             return registry->servers->pdata[i];
-    return NULL;
-}
-
-fps_client *fps_server_registry_client(const struct fps_server_registry *registry, uint64_t id)
-{
-    return find_server(registry, id)->client;
+    g_error("a living server is not in the registry");
 }
 
 static int by_memory_descending(const void *a, const void *b)
 {
-    uint64_t first = (*(struct fps_server_entry *const *)a)->memory_bytes;
-    uint64_t second = (*(struct fps_server_entry *const *)b)->memory_bytes;
+    uint64_t first = (*(fps_server_entry *const *)a)->memory_bytes;
+    uint64_t second = (*(fps_server_entry *const *)b)->memory_bytes;
     return (first < second) - (first > second);
 }
 
-GPtrArray *fps_server_registry_usable(const struct fps_server_registry *registry)
+/* Most memory first. A drained coordinator still stands in if there is no other. */
+static GPtrArray *usable_servers(struct fps_server_registry *registry, bool only_coordinator)
 {
-    GPtrArray *usable = g_ptr_array_new_with_free_func(release);
-    g_ptr_array_add(usable, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
-    FPS_EACH (entry, registry->heartbeats.membership.workers)
-        if (entry->health == FPS_ALIVE && entry->drain_state == FPS_SERVING &&
-            fps_client_await(fps_server_registry_client(registry, entry->id), 0))
-            g_ptr_array_add(usable, g_atomic_rc_box_acquire(find_server(registry, entry->id)));
+    GPtrArray *usable = g_ptr_array_new_with_free_func((GDestroyNotify)fps_server_entry_unref);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    for (guint i = 0; !only_coordinator && i < registry->servers->len; i++) {
+        fps_server_entry *server = registry->servers->pdata[i];
+        if (!server->is_draining && fps_server_entry_answers(server))
+            g_ptr_array_add(usable, g_atomic_rc_box_acquire(server));
+    }
+    if (usable->len == 0)
+        g_ptr_array_add(usable, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
     g_ptr_array_sort(usable, by_memory_descending);
     return usable;
+}
+
+size_t fps_server_registry_usable_count(struct fps_server_registry *registry)
+{
+    g_autoptr(GPtrArray) usable = usable_servers(registry, false);
+    return usable->len;
 }
 
 /* The usable memory of the first `count` servers. Shares are equal, so the smallest sets it. */
 static uint64_t memory_of_first(const GPtrArray *sorted, guint count)
 {
-    const struct fps_server_entry *smallest = sorted->pdata[count - 1];
+    const fps_server_entry *smallest = sorted->pdata[count - 1];
     return count * MIN(smallest->memory_bytes, UINT64_MAX / FPS_MAX_SERVERS);
 }
 
-GPtrArray *fps_server_registry_choose(const struct fps_server_registry *registry,
-                                      const struct fps_plan *plan)
+GPtrArray *fps_server_registry_choose(struct fps_server_registry *registry,
+                                      struct fps_shard_demand demand, uint64_t current)
 {
-    g_autoptr(GPtrArray) chosen = fps_server_registry_usable(registry);
-    struct fps_mem_budget budget = fps_server_mem_budget(0);
-    while (chosen->len > 0 &&
-           memory_of_first(chosen, chosen->len) < fps_plan_memory_bytes(plan, &budget))
+    GPtrArray *chosen = usable_servers(registry, demand.on_coordinator);
+    while (!demand.on_coordinator && chosen->len > 0 &&
+           memory_of_first(chosen, chosen->len) < demand.memory_bytes)
         g_ptr_array_remove_index(chosen, chosen->len - 1);
-    return chosen->len > 0 ? g_steal_pointer(&chosen) : NULL;
+    while (demand.on_one_server && chosen->len > 1)
+        g_ptr_array_remove_index(chosen,
+                                 ((fps_server_entry *)chosen->pdata[1])->id == current ? 0 : 1);
+    return chosen;
 }
 
-void fps_server_registry_keep_coordinator(const struct fps_server_registry *registry,
-                                          GPtrArray *chosen)
+uint64_t fps_server_registry_memory_bytes(struct fps_server_registry *registry)
 {
-    g_ptr_array_set_size(chosen, 0);
-    g_ptr_array_add(chosen, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
-}
-
-static void update_job_memory(const struct fps_server_registry *registry)
-{
-    g_autoptr(GPtrArray) usable = fps_server_registry_usable(registry);
+    g_autoptr(GPtrArray) usable = usable_servers(registry, false);
     uint64_t memory_bytes = 0;
     for (guint count = 1; count <= usable->len; count++)
         memory_bytes = MAX(memory_bytes, memory_of_first(usable, count));
-    registry->heartbeats.server->job_memory_bytes = memory_bytes;
+    return memory_bytes;
 }
 
-static void on_change(void *self, struct fps_worker_entry *entry, enum fps_membership_change change)
+/* Returns a number that changes with the servers that runs may use, or must leave. */
+static uint64_t update_usable(struct fps_server_registry *registry)
+{
+    uint64_t generation = 0;
+    registry->heartbeats.server->job_memory_bytes = fps_server_registry_memory_bytes(registry);
+    for (guint i = 0; i < registry->servers->len; i++) {
+        const fps_server_entry *server = registry->servers->pdata[i];
+        generation = fps_mix64(generation + server->id + 1) + fps_server_entry_answers(server) +
+                     UINT64_C(2) * server->is_draining + UINT64_C(4) * server->is_stopping;
+    }
+    return generation;
+}
+
+static void notify_owner(void *self, G_GNUC_UNUSED void *data)
+{
+    const struct fps_server_registry *registry = self;
+    registry->on_change(registry->self);
+}
+
+/* The coordinator queue learns of the run before any heartbeat that follows its opening. */
+void fps_server_registry_add_run(struct fps_server_registry *registry, struct fps_table_run *run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_ptr_array_add(registry->runs, run);
+    fps_work_queue_post(run->server->coordinator_queue, notify_owner, registry, NULL);
+}
+
+void fps_server_registry_remove_run(struct fps_server_registry *registry, struct fps_table_run *run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_ptr_array_remove(registry->runs, run);
+}
+
+void fps_server_registry_list_runs(struct fps_server_registry *registry,
+                                   struct fps_heartbeat_reply *reply)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    for (guint i = 0; i < registry->runs->len; i++)
+        *fps_list_add(reply->runs) = ((const fps_table_run *)registry->runs->pdata[i])->id;
+}
+
+/* A run in the list is alive, since it leaves the list before its owner lets it go. */
+static uint64_t shards_on(struct fps_server_registry *registry, uint64_t id, bool *is_needed)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    uint64_t shards = 0;
+    for (guint i = 0; i < registry->runs->len; i++) {
+        shards += fps_table_run_shards_on(registry->runs->pdata[i], id);
+        *is_needed |= fps_table_run_needs(registry->runs->pdata[i], id);
+    }
+    return shards;
+}
+
+static void lose_server(struct fps_server_registry *registry, fps_server_entry *server)
+{
+    server->is_dead = true;
+    fps_client_close(server->client);
+    g_mutex_lock(&registry->lock);
+    for (guint i = 0; i < registry->runs->len; i++)
+        fps_table_run_lose_server(registry->runs->pdata[i], server);
+    g_atomic_rc_box_acquire(server);
+    g_ptr_array_remove(registry->servers, server);
+    g_mutex_unlock(&registry->lock);
+    fps_server_entry_unref(server);
+    update_usable(registry);
+    registry->on_change(registry->self);
+}
+
+static void on_membership_change(void *self, struct fps_worker_entry *entry,
+                                 enum fps_membership_change change)
 {
     struct fps_server_registry *registry = self;
     if (change == FPS_MEMBERSHIP_JOINED) {
-        fps_client *client = fps_client_new(entry->name, &registry->heartbeats.server->credentials);
-        add_server(registry, (struct fps_server_entry){entry->id, g_strdup(entry->name), client,
-                                                       entry->memory_bytes});
+        add_server(registry, entry->id, entry->name, entry->url, entry->memory_bytes);
+        entry->drain_state =
+            find_server(registry, entry->id)->is_draining ? FPS_DRAINED : FPS_SERVING;
     } else if (entry->health == FPS_DEAD) {
-        struct fps_server_entry *target = find_server(registry, entry->id);
-        fps_client_close(target->client);
-        g_ptr_array_remove(registry->servers, target);
-        update_job_memory(registry);
-        registry->on_lost(registry->self, entry, true);
+        lose_server(registry, find_server(registry, entry->id));
+    } else {
+        find_server(registry, entry->id)->is_suspect = entry->health == FPS_SUSPECT;
     }
+}
+
+/* A drained shard server is told of no runs, and so drops what it still has. */
+static void set_drain_state(struct fps_server_registry *registry, fps_server_entry *server,
+                            enum fps_drain_state state)
+{
+    static const struct {
+        const char *type, *message;
+    } words[] = {
+        [FPS_SERVING] = {"undrained", "takes shards again"},
+        [FPS_DRAINING] = {"draining", "is handing its shards over"},
+        [FPS_DRAINED] = {"drained", "is drained"},
+    };
+    struct fps_worker_entry *entry =
+        server->id != 0 ? fps_membership_named(&registry->heartbeats.membership, server->name)
+                        : NULL;
+    if (entry != NULL)
+        entry->drain_state = state;
+    else
+        registry->is_coordinator_draining = state == FPS_DRAINING;
+    fps_long_polls_wake(&registry->heartbeats.polls);
+    server->is_draining = state != FPS_SERVING;
+    fps_heartbeat_service_event(&registry->heartbeats, server->name, words[state].type,
+                                words[state].message);
+    update_usable(registry);
+}
+
+bool fps_server_registry_drain(struct fps_server_registry *registry, const char *name, bool undo)
+{
+    bool found = fps_membership_named(&registry->heartbeats.membership, name) != NULL;
+    for (guint i = 0; i < registry->servers->len; i++) {
+        fps_server_entry *server = registry->servers->pdata[i];
+        if (strcmp(server->name, name) != 0)
+            continue;
+        found = true;
+        if (server->is_draining == undo && !server->is_stopping)
+            set_drain_state(registry, server, undo ? FPS_SERVING : FPS_DRAINING);
+    }
+    return found;
 }
 
 static void retire(void *self, fps_request *request)
 {
     struct fps_server_registry *registry = self;
-    struct fps_worker_entry *entry =
+    const struct fps_worker_entry *entry =
         fps_membership_find(&registry->heartbeats.membership, request->body);
-    if (entry != NULL && entry->drain_state == FPS_SERVING) {
-        entry->drain_state = FPS_DRAINING;
-        fps_heartbeat_service_event(&registry->heartbeats, entry->name, "draining",
-                                    "is handing its shards over");
-        update_job_memory(registry);
-        registry->on_lost(registry->self, entry, false);
+    if (entry != NULL) {
+        fps_server_registry_drain(registry, entry->name, false);
+        find_server(registry, entry->id)->is_stopping = true;
     }
     fps_request_reply(request, NULL);
+}
+
+static json_t *server_json(struct fps_server_registry *registry,
+                           const struct fps_worker_entry *entry, const char *url)
+{
+    const fps_server_entry *server =
+        entry->health != FPS_DEAD ? find_server(registry, entry->id) : NULL;
+    bool is_needed = false;
+    uint64_t shards = server != NULL ? shards_on(registry, entry->id, &is_needed) : 0;
+    bool is_drained = entry->id != 0 ? entry->drain_state == FPS_DRAINED : shards == 0;
+    const char *state = server == NULL                     ? "dead"
+                        : server->is_suspect               ? "suspect"
+                        : server->is_draining              ? is_drained ? "drained" : "draining"
+                        : entry->id == 0                   ? "coordinator"
+                        : fps_server_entry_answers(server) ? "ready"
+                                                           : "unreachable";
+    g_autofree char *problem =
+        server != NULL && server->client != NULL ? fps_client_last_error(server->client) : NULL;
+    return json_pack("{so so ss sb so so so so so so so}", "name", fps_json_text(entry->name),
+                     "url", fps_json_text(url), "state", state, "coordinator", entry->id == 0,
+                     "shards", fps_json_count(shards), "used_bytes",
+                     fps_json_count(entry->load.used_bytes), "memory_bytes",
+                     fps_json_count(entry->memory_bytes), "bytes_per_second",
+                     fps_json_count(entry->load.bytes_per_second), "version",
+                     fps_json_text(entry->platform.version), "cpu",
+                     fps_json_text(entry->platform.cpu), "problem", fps_json_text(problem));
+}
+
+json_t *fps_server_registry_json(struct fps_server_registry *registry)
+{
+    const fps_server *server = registry->heartbeats.server;
+    struct fps_worker_entry own = {.name = find_server(registry, 0)->name,
+                                   .memory_bytes = server->memory_bytes,
+                                   .platform = server->platform,
+                                   .load = fps_shard_service_load(server)};
+    json_t *servers = json_pack("[o]", server_json(registry, &own, server->url));
+    FPS_EACH (entry, registry->heartbeats.membership.workers)
+        json_array_append_new(servers, server_json(registry, entry, entry->url));
+    return servers;
 }
 
 void fps_server_registry_start(struct fps_server_registry *registry)
 {
     fps_server *server = registry->heartbeats.server;
-    registry->heartbeats.changed = on_change;
+    registry->heartbeats.changed = on_membership_change;
     registry->heartbeats.self = registry;
     fps_heartbeat_service_start(&registry->heartbeats, true);
     fps_service_route(server->service, FPS_SERVER_RETIRE, server->coordinator_queue, retire,
                       registry);
-    registry->servers = g_ptr_array_new_with_free_func(release);
-    add_server(registry, (struct fps_server_entry){.url = g_strdup(""),
-                                                   .memory_bytes = server->memory_bytes});
-    update_job_memory(registry);
+    registry->servers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_server_entry_unref);
+    registry->runs = g_ptr_array_new();
+    server->servers = registry;
+    add_server(registry, 0, server->name, "", server->memory_bytes);
+    update_usable(registry);
+}
+
+static void finish_drain(struct fps_server_registry *registry, uint64_t id)
+{
+    bool is_needed = false;
+    if (shards_on(registry, id, &is_needed) == 0 && !is_needed)
+        set_drain_state(registry, find_server(registry, id), FPS_DRAINED);
 }
 
 void fps_server_registry_tick(struct fps_server_registry *registry, int64_t now_us)
 {
     fps_heartbeat_service_tick(&registry->heartbeats, now_us);
-    update_job_memory(registry);
+    FPS_EACH (entry, registry->heartbeats.membership.workers)
+        if (entry->health != FPS_DEAD && entry->drain_state == FPS_DRAINING)
+            finish_drain(registry, entry->id);
+    if (registry->is_coordinator_draining)
+        finish_drain(registry, 0);
+    uint64_t generation = update_usable(registry);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    for (guint i = 0; i < registry->runs->len; i++)
+        fps_table_run_rebalance(registry->runs->pdata[i], generation);
 }
 
 void fps_server_registry_cancel_calls(struct fps_server_registry *registry)
 {
     for (guint i = 1; i < registry->servers->len; i++)
-        fps_client_close(((struct fps_server_entry *)registry->servers->pdata[i])->client);
+        fps_client_close(((fps_server_entry *)registry->servers->pdata[i])->client);
 }
 
 void fps_server_registry_clear(struct fps_server_registry *registry)
 {
     fps_heartbeat_service_clear(&registry->heartbeats);
     g_ptr_array_unref(registry->servers);
+    g_ptr_array_unref(registry->runs);
 }
 
-bool fps_server_registry_call(fps_server *server, const struct fps_server_entry *target,
-                              const atomic_bool *cancelled, enum fps_method method, void *request,
-                              void *reply, GError **error)
+bool fps_server_registry_call(fps_server *server, const fps_server_entry *target,
+                              const atomic_bool *cancelled, enum fps_method method,
+                              const void *request, void *reply, GError **error)
 {
     if (*cancelled)
         return fps_fail(error, FPS_UNREACHABLE, "the run is over");
     if (target->client == NULL)
-        return fps_shard_registry_serve(server->shards, method, request, reply, error);
+        return fps_shard_registry_serve(server->shards, FPS_ROLE_ADMIN, method, request, reply,
+                                        error);
     struct fps_caller caller = {target->client, (int)(server->config->lease_seconds * 1000),
                                 cancelled};
     g_autoptr(GError) cause = NULL;
@@ -163,7 +343,7 @@ bool fps_server_registry_call(fps_server *server, const struct fps_server_entry 
         return true;
     enum fps_status status = fps_error_status(cause);
     bool lost = status != FPS_FAILED && status != FPS_INVALID && status != FPS_UNSUPPORTED &&
-                status != FPS_FULL;
-    return fps_fail(error, lost ? FPS_UNREACHABLE : status, "server %s: %s", target->url,
+                status != FPS_FULL && status != FPS_NOT_FOUND;
+    return fps_fail(error, lost ? FPS_UNREACHABLE : status, "server %s: %s", target->name,
                     cause->message);
 }

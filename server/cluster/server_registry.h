@@ -1,52 +1,84 @@
 /* The server registry: the servers that can hold shards, which are the coordinator and the shard
- * servers that have joined it. Coordinator queue only, but an entry may be used and released on any
- * thread. */
+ * servers that have joined it, and the runs that have shards on them. Coordinator queue only,
+ * except where a function says otherwise. */
 #pragma once
 
 #include "proto/rpc/client.h"
 #include "server/cluster/heartbeat_service.h"
 
-struct fps_server_entry {
-    uint64_t id;
+struct fps_table_run;
+
+/* Reference-counted. Any thread may use it. */
+typedef struct fps_server_entry {
+    uint64_t id; /* 0 for the coordinator */
+    char *name;
     char *url;          /* empty for the coordinator */
     fps_client *client; /* NULL for the coordinator; closed once the server is dead */
     uint64_t memory_bytes;
+    atomic_bool is_suspect, is_dead, is_draining, is_stopping;
+} fps_server_entry;
+
+void fps_server_entry_unref(fps_server_entry *server);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server_entry, fps_server_entry_unref)
+
+bool fps_server_entry_answers(const fps_server_entry *server);
+
+/* Where a run's shards may be. */
+struct fps_shard_demand {
+    uint64_t memory_bytes; /* of which each server gets an equal share */
+    bool on_one_server, on_coordinator;
 };
 
 struct fps_server_registry {
     struct fps_heartbeat_service heartbeats;
-    GPtrArray *servers; /* the coordinator first */
-
-    /* Set by the owner, as are `heartbeats.server` and `heartbeats.reply`. Called when a server is
-     * `gone`, or asks for its shards to be moved off it. */
-    void (*on_lost)(void *self, const struct fps_worker_entry *server, bool gone);
+    /* Set by the owner, as are `heartbeats.server` and `heartbeats.reply`: */
+    GHashTable *drained;           /* the names of daemons that the administrator has drained */
+    void (*on_change)(void *self); /* of the runs, or a server was lost */
     void *self;
+
+    bool is_coordinator_draining; /* and still has shards */
+    GMutex lock;
+    GPtrArray *servers; /* the coordinator first */
+    GPtrArray *runs;
 };
 
 void fps_server_registry_start(struct fps_server_registry *registry);
+
+/* Also has the runs move their shards, and ends drains. */
 void fps_server_registry_tick(struct fps_server_registry *registry, int64_t now_us);
 
 /* Ends the calls to shard servers that are under way. */
 void fps_server_registry_cancel_calls(struct fps_server_registry *registry);
 void fps_server_registry_clear(struct fps_server_registry *registry);
 
-/* The coordinator's client of a living shard server. A server is usable only while connected. */
-fps_client *fps_server_registry_client(const struct fps_server_registry *registry, uint64_t id);
+/* False if no server has the name. */
+bool fps_server_registry_drain(struct fps_server_registry *registry, const char *name, bool undo);
 
-/* As many servers as have memory for an equal share of a job, or NULL. The caller unrefs the
- * array. */
-GPtrArray *fps_server_registry_choose(const struct fps_server_registry *registry,
-                                      const struct fps_plan *plan);
+/* The servers, as `flexpsctl servers` lists them. */
+json_t *fps_server_registry_json(struct fps_server_registry *registry);
 
-/* All servers that may be given shards, most memory first. The caller unrefs the array. */
-GPtrArray *fps_server_registry_usable(const struct fps_server_registry *registry);
+/* Adds the ids of the runs. */
+void fps_server_registry_list_runs(struct fps_server_registry *registry,
+                                   struct fps_heartbeat_reply *reply);
 
-/* Calls a method of a server's shard registry, from any thread. Blocks, and retries a silent server
- * for one lease. FPS_UNREACHABLE if the server is lost, or has lost the run. */
-bool fps_server_registry_call(fps_server *server, const struct fps_server_entry *target,
-                              const atomic_bool *cancelled, enum fps_method method, void *request,
-                              void *reply, GError **error);
+/* The rest is for any thread. */
 
-/* Replaces the servers in `chosen` with the coordinator alone. */
-void fps_server_registry_keep_coordinator(const struct fps_server_registry *registry,
-                                          GPtrArray *chosen);
+/* A run is added before any server is called for it. */
+void fps_server_registry_add_run(struct fps_server_registry *registry, struct fps_table_run *run);
+void fps_server_registry_remove_run(struct fps_server_registry *registry,
+                                    struct fps_table_run *run);
+
+/* As many servers as have memory for an equal share, which may be none. If one is wanted, that with
+ * the id `current` is preferred. The caller unrefs the array. */
+GPtrArray *fps_server_registry_choose(struct fps_server_registry *registry,
+                                      struct fps_shard_demand demand, uint64_t current);
+size_t fps_server_registry_usable_count(struct fps_server_registry *registry);
+
+/* The most memory that equal shares on the usable servers add up to. Any thread. */
+uint64_t fps_server_registry_memory_bytes(struct fps_server_registry *registry);
+
+/* Calls a method of a server's shard registry. Blocks, and retries a silent server for one lease.
+ * FPS_UNREACHABLE if the server is lost, or has lost the run. */
+bool fps_server_registry_call(fps_server *server, const fps_server_entry *target,
+                              const atomic_bool *cancelled, enum fps_method method,
+                              const void *request, void *reply, GError **error);

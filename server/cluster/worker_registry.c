@@ -1,6 +1,5 @@
 #include "server/cluster/worker_registry.h"
 
-#include "server/catalog/catalog_service.h"
 #include "server/jobs/job.h"
 
 #define MAX_CALIBRATION_AGE_US (5 * G_TIME_SPAN_MINUTE)
@@ -62,25 +61,14 @@ static void finish_drains(struct fps_worker_registry *registry)
             set_drain_state(registry, worker, FPS_DRAINED);
 }
 
-static void drain(void *self, fps_request *request)
+bool fps_worker_registry_drain(struct fps_worker_registry *registry, const char *name, bool undo)
 {
-    struct fps_worker_registry *registry = self;
-    const struct fps_drain *asked = request->body;
-    struct fps_worker_entry *worker =
-        fps_membership_named(&registry->heartbeats.membership, asked->name);
-    if (worker == NULL && !g_hash_table_contains(registry->drained, asked->name)) {
-        fps_request_refuse(request, FPS_NOT_FOUND, "no worker is named \"%.200s\"", asked->name);
-        return;
-    }
-    if (asked->undo)
-        g_hash_table_remove(registry->drained, asked->name);
-    else
-        g_hash_table_add(registry->drained, g_strdup(asked->name));
+    struct fps_worker_entry *worker = fps_membership_named(&registry->heartbeats.membership, name);
     if (worker != NULL && worker->health != FPS_DEAD &&
-        (worker->drain_state == FPS_SERVING) != asked->undo)
-        set_drain_state(registry, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
+        (worker->drain_state == FPS_SERVING) != undo)
+        set_drain_state(registry, worker, undo ? FPS_SERVING : FPS_DRAINING);
     finish_drains(registry);
-    fps_catalog_service_record_drain(registry->heartbeats.server->catalog_service, request);
+    return worker != NULL;
 }
 
 /* Drains a worker that is stopping. Its name is not recorded, so it takes work after a restart. */
@@ -121,23 +109,18 @@ static void record_calibration(void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
-void fps_worker_registry_start(struct fps_worker_registry *registry, char *const *drained)
+void fps_worker_registry_start(struct fps_worker_registry *registry)
 {
     fps_server *server = registry->heartbeats.server;
     registry->heartbeats.changed = on_change;
     registry->heartbeats.self = registry;
     fps_heartbeat_service_start(&registry->heartbeats, false);
-    fps_service_route(server->service, FPS_WORKER_DRAIN, server->coordinator_queue, drain,
-                      registry);
     fps_service_route(server->service, FPS_WORKER_RETIRE, server->coordinator_queue, retire,
                       registry);
     fps_service_route(server->service, FPS_WORKER_CALIBRATE, server->coordinator_queue,
                       request_calibrations, registry);
     fps_service_route(server->service, FPS_WORKER_CALIBRATED, server->coordinator_queue,
                       record_calibration, registry);
-    registry->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (; *drained != NULL; drained++)
-        g_hash_table_add(registry->drained, g_strdup(*drained));
 }
 
 void fps_worker_registry_tick(struct fps_worker_registry *registry, int64_t now_us)
@@ -149,5 +132,4 @@ void fps_worker_registry_tick(struct fps_worker_registry *registry, int64_t now_
 void fps_worker_registry_clear(struct fps_worker_registry *registry)
 {
     fps_heartbeat_service_clear(&registry->heartbeats);
-    g_hash_table_unref(registry->drained);
 }

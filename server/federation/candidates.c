@@ -1,6 +1,6 @@
 /* Aggregates the sites' updates into candidate models, one of which becomes the tree's head. */
+#include "common/model/penalty.h"
 #include "server/federation/state_machine.h"
-#include "server/table/shard/optimizer.h"
 
 #include <float.h>
 #include <math.h>
@@ -80,20 +80,14 @@ static fps_aggregator *aggregator_of(const struct fps_block_builder *block_build
                               block_builder->tree->signed_job->spec.faulty);
 }
 
-static void apply_gradient(const struct fps_block_builder *block_builder, double *gradient,
+static void apply_gradient(const struct fps_block_builder *block_builder, const double *gradient,
                            float *weights, float *slots)
 {
     const struct fps_optimizer_step *optimizer = &block_builder->block->step.optimizer;
     size_t cells = block_builder->block->cells, used = fps_optimizer_slots(optimizer->kind, 0);
-    for (size_t first = 0; first < cells;) {
-        struct fps_penalty_run run = fps_penalty_run_at(&block_builder->state_machine->plan,
-                                                        optimizer, first, cells - first);
-        struct fps_optimizer_step scaled = fps_penalty_run_step(run, optimizer);
-        float *arrays[] = {weights + first, used > 0 ? slots + first : NULL,
-                           used > 1 ? slots + cells + first : NULL};
-        fps_optimize_floats(&scaled, gradient + first, run.count, arrays);
-        first += run.count;
-    }
+    float *arrays[] = {weights, used > 0 ? slots : NULL, used > 1 ? slots + cells : NULL};
+    fps_penalized_descend(&block_builder->state_machine->plan, optimizer, gradient, 0, cells,
+                          arrays);
 }
 
 static bool is_finite(GBytes *floats)

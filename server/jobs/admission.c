@@ -58,9 +58,7 @@ static void submit(void *self, fps_request *request)
     struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
     if (submitted != NULL && submitted->plan.is_format_1)
         fps_set_error(&error, FPS_UNSUPPORTED,
-                      "the server has flexps " PACKAGE_VERSION
-                      ", and takes no jobs from flexpsctl " FPS_FIRST_VERSION
-                      "; upgrade flexpsctl");
+                      "the plan was made by flexps " FPS_FIRST_VERSION "; prepare the job again");
     else if (submitted != NULL && fps_federation_is_set(&submitted->job->federation))
         fps_set_error(&error, FPS_INVALID,
                       "federation: does not apply, because this server is not a replica");

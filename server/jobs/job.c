@@ -17,7 +17,8 @@ static void close_run(fps_live_job *job, enum fps_job_stage stage)
     job->changed = true;
     fps_long_polls_refuse_all(&job->task_polls, FPS_STALE, "the run is over");
     fps_long_polls_refuse_all(&job->prefetch_polls, FPS_STALE, "the run is over");
-    g_clear_pointer(&job->shard_group, fps_shard_group_close);
+    fps_long_polls_refuse_all(&job->push_polls, FPS_STALE, "the run is over");
+    g_clear_pointer(&job->tables, fps_job_tables_close);
     g_clear_pointer(&job->checkpoints.suspend_reason, g_free);
     g_clear_pointer(&job->checkpoints.failure, g_free);
     g_hash_table_remove_all(job->absent);
@@ -37,7 +38,7 @@ static void fail(fps_live_job *job, const char *why)
     end(job, (struct fps_job_status){.state = "failed", .error = why}, why, NULL);
 }
 
-static void succeed(fps_live_job *job, const struct fps_shard_op_result *saved)
+static void succeed(fps_live_job *job, const struct fps_table_op_result *saved)
 {
     fps_job_record_models(job);
     const struct fps_driver *driver = &fps_run_progress(job->run)->driver;
@@ -79,20 +80,44 @@ void fps_live_job_roll_back(fps_live_job *job, const char *why)
 
 void fps_live_job_open(fps_live_job *job)
 {
-    GPtrArray *servers = fps_server_registry_choose(job->owner->servers, &job->submitted->plan);
-    if (servers == NULL)
+    job->tables = fps_job_tables_open(job->owner->server, job->submitted, job->owner->on_result,
+                                      job->owner->self);
+    if (job->tables == NULL)
         return; /* a server has only just left */
-    if (fps_aggregate_is_robust(&job->submitted->job->aggregate))
-        g_ptr_array_set_size(servers, 1);  /* the largest; a robust rule needs whole updates */
-    if (job->submitted->plan.is_streaming) /* the coordinator answers its client from the tables */
-        fps_server_registry_keep_coordinator(job->owner->servers, servers);
     job->stage = FPS_JOB_OPENING;
     job->storage_retry.retry_us = 0;
-    job->run_id = fps_unique_number();
-    job->servers = servers->len;
+    job->run_id = fps_job_tables_run(job->tables)->id;
+    job->servers = fps_table_run_server_count(fps_job_tables_run(job->tables));
     job->changed = true;
-    job->shard_group = fps_shard_group_open(job->owner->server, job->submitted, job->run_id,
-                                            servers, job->owner->on_result, job->owner->self);
+}
+
+/* The client has prepared the input, and the servers apply the updates. */
+static void add_versions(const fps_live_job *job)
+{
+    const fps_submitted_job *submitted = job->submitted;
+    fps_run_add_version(job->run, submitted->plan.is_format_1 ? FPS_FIRST_VERSION
+                                                              : submitted->submission.version);
+    fps_run_add_version(job->run, PACKAGE_VERSION);
+    FPS_EACH (server, job->owner->servers->heartbeats.membership.workers)
+        if (fps_table_run_shards_on(fps_job_tables_run(job->tables), server->id) > 0)
+            fps_run_add_version(job->run, server->platform.version);
+}
+
+void fps_live_job_check_servers(fps_live_job *job)
+{
+    if (job->tables == NULL)
+        return;
+    fps_table_run *run = fps_job_tables_run(job->tables);
+    g_autofree char *breakage = fps_table_run_breakage(run);
+    size_t servers = fps_table_run_server_count(run);
+    job->changed |= servers != job->servers;
+    job->servers = servers;
+    if (job->stage == FPS_JOB_ACTIVE)
+        add_versions(job);
+    if (breakage != NULL)
+        fps_live_job_roll_back(job, breakage);
+    else if (run->is_stranded)
+        fps_live_job_checkpoint_and_suspend(job, "one of its servers is stopping");
 }
 
 static void handle_run_phase(fps_live_job *job)
@@ -112,10 +137,10 @@ static void handle_run_phase(fps_live_job *job)
         fps_live_job_roll_back(job, progress->error);
     } else if (progress->phase == FPS_RUN_PROFILED) {
         job->stage = FPS_JOB_OPENING;
-        fps_shard_group_merge_schemas(job->shard_group, fps_site_profiles_of(job->run));
+        fps_job_tables_merge_schemas(job->tables, fps_site_profiles_of(job->run));
     } else if (progress->phase == FPS_RUN_FINISHED) {
         job->stage = FPS_JOB_SAVING;
-        fps_shard_group_save(job->shard_group, progress);
+        fps_job_tables_save(job->tables, progress);
     }
 }
 
@@ -127,35 +152,25 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
     struct fps_actions actions = {0};
     event.now_us = g_get_monotonic_time();
     fps_run_step(job->run, &event, &actions);
-    if (actions.commits.count > 0)
-        fps_shard_group_commit(job->shard_group, &actions);
+    if (actions.has_commit)
+        fps_job_tables_commit(job->tables, &actions);
     if (actions.new_tasks)
         fps_long_polls_wake(&job->task_polls);
     if (actions.new_prefetches)
         fps_long_polls_wake(&job->prefetch_polls);
+    if (actions.new_grants || actions.new_tasks || actions.new_prefetches)
+        fps_long_polls_wake(&job->push_polls);
     fps_long_polls_wake(&job->stream.polls);
     if (actions.timer_us != 0)
         fps_timer_set(job->owner->timer, job->timer_us = actions.timer_us);
     if (actions.snapshot)
-        fps_shard_group_snapshot(job->shard_group, fps_run_progress(job->run)->driver.rounds);
+        fps_job_tables_snapshot(job->tables, fps_run_progress(job->run)->driver.rounds);
     fps_job_record_actions(job, &actions);
     fps_actions_clear(&actions);
     handle_run_phase(job);
 }
 
-/* The client has prepared the input, and the servers apply the updates. */
-static void add_versions(const fps_live_job *job)
-{
-    const fps_submitted_job *submitted = job->submitted;
-    fps_run_add_version(job->run, submitted->plan.is_format_1 ? FPS_FIRST_VERSION
-                                                              : submitted->submission.version);
-    fps_run_add_version(job->run, PACKAGE_VERSION);
-    FPS_EACH (server, job->owner->servers->heartbeats.membership.workers)
-        if (fps_shard_group_includes(job->shard_group, server->id))
-            fps_run_add_version(job->run, server->platform.version);
-}
-
-static void activate(fps_live_job *job, const struct fps_shard_op_result *opened)
+static void activate(fps_live_job *job, const struct fps_table_op_result *opened)
 {
     g_clear_pointer(&job->storage_retry.message, g_free);
     fps_job_on_restored(job, opened);
@@ -165,7 +180,7 @@ static void activate(fps_live_job *job, const struct fps_shard_op_result *opened
     from.driver = opened->meta.driver;
     from.provenance = opened->meta.provenance;
     g_clear_pointer(&job->run, fps_run_free);
-    job->run = fps_run_new(job->submitted->job, &job->submitted->plan, job->servers,
+    job->run = fps_run_new(job->submitted->job, &job->submitted->plan,
                            job->announced || from.driver.rounds > 0 ? &from : NULL);
     fps_run_replay(job->run, &job->submitted->replay_log);
     add_versions(job);
@@ -183,7 +198,7 @@ static void requeue_with_plan(fps_live_job *job, fps_submitted_job *with_plan)
     job->submitted = fps_submitted_job_ref(with_plan);
 }
 
-static void wait_for_disk(fps_live_job *job, const struct fps_shard_op_result *result)
+static void wait_for_disk(fps_live_job *job, const struct fps_table_op_result *result)
 {
     struct fps_storage_retry *retry = &job->storage_retry;
     if (g_strcmp0(retry->message, result->error->message) != 0)
@@ -198,12 +213,13 @@ static void wait_for_disk(fps_live_job *job, const struct fps_shard_op_result *r
         close_run(job, FPS_JOB_QUEUED);
 }
 
-void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *result)
+void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result *result)
 {
+    g_autofree char *breakage = fps_table_run_breakage(fps_job_tables_run(job->tables));
     if (result->op == FPS_OP_CHECKPOINT)
         fps_job_on_checkpoint(job, result);
     else if (fps_error_status(result->error) == FPS_UNREACHABLE)
-        fps_live_job_roll_back(job, result->error->message);
+        fps_live_job_roll_back(job, breakage != NULL ? breakage : result->error->message);
     else if (result->retryable)
         wait_for_disk(job, result);
     else if (result->error != NULL)
@@ -213,6 +229,8 @@ void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result 
     else if (result->op == FPS_OP_COMMIT)
         fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = result->round,
                                              .optimizer_stats = &result->optimizer_stats});
+    else if (result->op == FPS_OP_FOLD)
+        fps_job_step(job, (struct fps_event){FPS_PUSHES_FOLDED, .round = result->round});
     else if (result->op == FPS_OP_MERGE_SCHEMAS)
         requeue_with_plan(job, result->with_plan);
     else if (result->op == FPS_OP_SNAPSHOT)
@@ -226,12 +244,13 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
 {
     fps_long_polls_expire(&job->task_polls, now_us);
     fps_long_polls_expire(&job->prefetch_polls, now_us);
+    fps_long_polls_expire(&job->push_polls, now_us);
     fps_job_expire_stream(job, now_us);
     fps_job_advance_checkpoints(job);
     if (job->stage == FPS_JOB_SAVING && job->storage_retry.retry_us != 0 &&
         now_us >= job->storage_retry.retry_us) {
         job->storage_retry.retry_us = 0;
-        fps_shard_group_save(job->shard_group, fps_run_progress(job->run));
+        fps_job_tables_save(job->tables, fps_run_progress(job->run));
     }
     if (job->stage != FPS_JOB_ENDED && job->changed)
         fps_job_publish(job);
@@ -259,6 +278,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
         .excluded = json_object(),
         .task_polls = {.answer = fps_job_try_task, .self = job},
         .prefetch_polls = {.answer = fps_job_try_prefetch, .self = job},
+        .push_polls = {.answer = fps_job_try_push, .self = job},
         .stream = {{fps_job_try_batch, .self = job}, .called_us = g_get_monotonic_time()},
         .rounds = g_string_new(NULL),
         .changed = true,
@@ -268,7 +288,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
 
 void fps_live_job_free(fps_live_job *job)
 {
-    g_assert(job->shard_group == NULL);
+    g_assert(job->tables == NULL);
     g_clear_pointer(&job->run, fps_run_free);
     fps_stream_state_clear(&job->stream);
     g_free(job->restart_reason);

@@ -8,7 +8,7 @@
  * its full plan. */
 #pragma once
 
-#include "server/table/shard_group.h"
+#include "server/jobs/job_tables.h"
 #include "server/timer.h"
 
 enum fps_job_stage {
@@ -19,14 +19,14 @@ enum fps_job_stage {
     FPS_JOB_ENDED,
 };
 
-/* What jobs share of the coordinator. Results of shard operations come back through the owner,
+/* What jobs share of the coordinator. Results of table operations come back through the owner,
  * since the job may be gone by then. */
 struct fps_job_owner {
     fps_server *server;
     const struct fps_membership *membership;
-    const struct fps_server_registry *servers;
+    struct fps_server_registry *servers;
     const GPtrArray *jobs;
-    fps_shard_op_result_fn *on_result; /* passes it to fps_live_job_on_result */
+    fps_table_op_result_fn *on_result; /* passes it to fps_live_job_on_result */
     void *self;
     fps_timer *timer; /* calls fps_live_job_on_timer */
 };
@@ -59,9 +59,9 @@ typedef struct fps_live_job {
     const struct fps_job_owner *owner;
     fps_submitted_job *submitted;
     enum fps_job_stage stage;
-    uint64_t run_id; /* this and `shard_group` are set unless it is queued or has ended */
-    fps_shard_group *shard_group;
-    size_t servers;
+    uint64_t run_id; /* this and `tables` are set unless it is queued or has ended */
+    fps_job_tables *tables;
+    size_t servers;       /* that had its shards, when last seen */
     fps_run *run;         /* the latest; it runs only while the job is active */
     char *restart_reason; /* why it is rolling back to its checkpoint, or NULL */
     unsigned restarts;    /* since the last new checkpoint */
@@ -71,7 +71,7 @@ typedef struct fps_live_job {
     GHashTable *absent; /* by worker id, why a worker cannot take part in the run */
     json_t *excluded;   /* the same for sites, by name, over all runs */
     int64_t timer_us;   /* when the run wants FPS_TIMER_FIRED, or 0 */
-    struct fps_long_polls task_polls, prefetch_polls;
+    struct fps_long_polls task_polls, prefetch_polls, push_polls;
     struct fps_stream_state stream;
     GString *rounds; /* lines not yet sent to the catalog service */
     bool changed;    /* since the summary was last published */
@@ -88,7 +88,7 @@ json_t *fps_live_job_summary(const fps_live_job *job);
 
 /* Takes a job out of the queue, and opens its shards. */
 void fps_live_job_open(fps_live_job *job);
-void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *result);
+void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result *result);
 void fps_live_job_cancel(fps_live_job *job, const char *why);
 void fps_live_job_tick(fps_live_job *job, int64_t now_us);
 void fps_live_job_on_timer(fps_live_job *job, int64_t now_us);
@@ -99,11 +99,16 @@ void fps_live_job_suspend(fps_live_job *job, const char *why);
 void fps_live_job_roll_back(fps_live_job *job, const char *why);
 void fps_live_job_checkpoint_and_suspend(fps_live_job *job, const char *why);
 
+/* Rolls back a job that has lost a server, and suspends one whose shards have nowhere to go. */
+void fps_live_job_check_servers(fps_live_job *job);
+
 /* Notifies an active job of a worker's health and drain state. */
 void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *worker);
 
 /* These need an active job. */
 void fps_live_job_describe(fps_live_job *job, fps_request *request);
+void fps_live_job_serve_map(fps_live_job *job, fps_request *request);
+void fps_live_job_serve_reservation(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_task(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request);
 

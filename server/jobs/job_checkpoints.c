@@ -36,11 +36,11 @@ void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 {
     job->checkpoints.is_last = job->checkpoints.suspend_reason != NULL;
     fps_job_flush_rounds(job); /* so that a rollback can cut the history here */
-    fps_shard_group_checkpoint(job->shard_group, fps_run_checkpoint_meta(job->run));
+    fps_job_tables_checkpoint(job->tables, fps_run_checkpoint_meta(job->run));
     fps_job_step(job, (struct fps_event){FPS_SNAPSHOT_TAKEN, .round = round});
 }
 
-static void record_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result)
+static void record_checkpoint(fps_live_job *job, const struct fps_table_op_result *result)
 {
     job->checkpoints.round = result->round;
     job->restarts = 0;
@@ -55,7 +55,7 @@ static void record_checkpoint(fps_live_job *job, const struct fps_shard_op_resul
 }
 
 /* Training goes on after a failure, and the existing checkpoints are kept. */
-void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result)
+void fps_job_on_checkpoint(fps_live_job *job, const struct fps_table_op_result *result)
 {
     if (result->error == NULL)
         record_checkpoint(job, result);
@@ -72,7 +72,7 @@ void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *
         fps_live_job_suspend(job, job->checkpoints.suspend_reason);
 }
 
-void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *result)
+void fps_job_on_restored(fps_live_job *job, const struct fps_table_op_result *result)
 {
     uint64_t round = result->meta.driver.rounds;
     job->checkpoints = (struct fps_checkpointing){round, .since_us = g_get_monotonic_time()};

@@ -28,14 +28,14 @@ void fps_job_record_end(fps_live_job *job, struct fps_job_status status, const c
 /* Requests a checkpoint if one is due, and suspends a stopping job that has nothing to save. */
 void fps_job_advance_checkpoints(fps_live_job *job);
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round);
-void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result);
+void fps_job_on_checkpoint(fps_live_job *job, const struct fps_table_op_result *result);
 
 /* Records which checkpoint a newly opened run resumes from. */
-void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *result);
+void fps_job_on_restored(fps_live_job *job, const struct fps_table_op_result *result);
 
 /* job_workers.c */
 
-fps_long_poll_fn fps_job_try_task, fps_job_try_prefetch;
+fps_long_poll_fn fps_job_try_task, fps_job_try_prefetch, fps_job_try_push;
 
 /* job_stream.c */
 

@@ -50,9 +50,8 @@ static bool fits_beside_others(const fps_live_job *job)
     uint64_t needed_bytes = fps_plan_memory_bytes(&job->submitted->plan, &budget);
     for (guint i = 0; i < job->owner->jobs->len; i++) {
         const fps_live_job *other = job->owner->jobs->pdata[i];
-        needed_bytes += other->shard_group != NULL
-                            ? fps_plan_memory_bytes(&other->submitted->plan, &budget)
-                            : 0;
+        needed_bytes +=
+            other->tables != NULL ? fps_plan_memory_bytes(&other->submitted->plan, &budget) : 0;
     }
     return needed_bytes <= budget.memory_bytes;
 }

@@ -3,7 +3,7 @@
 #include "apps/app.h"
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
-#include "server/table/shard/shard_registry.h"
+#include "server/table/shard_registry.h"
 
 enum {
     CLIENT_TIMEOUT_LEASES = 6
@@ -25,18 +25,18 @@ void fps_stream_state_clear(struct fps_stream_state *stream)
 /* NULL if the round is no longer open. */
 static GBytes *read_table(const fps_live_job *job, size_t table, uint64_t round)
 {
-    struct fps_sharding sharding = fps_table_sharding(&job->submitted->plan.tables.at[table]);
     g_autoptr(GByteArray) cells = g_byte_array_new();
-    for (uint64_t shard = 0; shard < sharding.shards; shard++) {
-        struct fps_pull pull = {job->run_id, round,
-                                .ranges = {&(struct fps_range){table, .shard = shard}, 1}};
-        struct fps_chunk_batch batch = {0};
-        bool ok = fps_shard_registry_serve(job->owner->server->shards, FPS_TABLE_PULL, &pull,
-                                           &batch, NULL);
-        FPS_EACH (chunk, batch.chunks)
-            g_byte_array_append(cells, g_bytes_get_data(chunk->data, NULL),
-                                (guint)g_bytes_get_size(chunk->data));
-        fps_chunk_batch_clear(&batch);
+    const struct fps_sharding *sharding =
+        &fps_job_tables_run(job->tables)->client.shardings.at[table];
+    for (uint64_t shard = 0; shard < sharding->shards; shard++) {
+        struct fps_chunk whole = {table, shard, .count = fps_shard_rows(sharding, shard)};
+        struct fps_pull pull = {job->run_id, round, .chunks = {&whole, 1}};
+        struct fps_rows_reply reply = {0};
+        bool ok = fps_shard_registry_serve(job->owner->server->shards, FPS_ROLE_ADMIN,
+                                           FPS_TABLE_PULL, &pull, &reply, NULL);
+        FPS_EACH (chunk, reply.chunks)
+            g_byte_array_append(cells, fps_data_of(chunk->data), (guint)fps_size_of(chunk->data));
+        fps_chunks_clear(&reply.chunks);
         if (!ok)
             return NULL;
     }

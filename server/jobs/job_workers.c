@@ -79,11 +79,15 @@ void fps_live_job_describe(fps_live_job *job, fps_request *request)
         .retry_timeout_ms =
             (uint64_t)(RETRY_TIMEOUT_LEASES * job->owner->server->config->lease_seconds * 1000)};
     run.submission.replay_log = NULL;
-    const GPtrArray *servers = fps_shard_group_servers(job->shard_group);
-    for (guint i = 0; i < servers->len; i++)
-        fps_list_add(run.servers)->url = ((const struct fps_server_entry *)servers->pdata[i])->url;
     fps_request_reply(request, &run);
-    fps_list_clear(run.servers);
+}
+
+void fps_live_job_serve_map(fps_live_job *job, fps_request *request)
+{
+    struct fps_shard_map map = {0};
+    fps_table_run_map(fps_job_tables_run(job->tables), NULL, &map);
+    fps_request_reply(request, &map);
+    fps_wire_clear(&fps_shard_map_schema, &map);
 }
 
 bool fps_job_try_task(void *self, fps_request *request, bool last_chance)
@@ -91,9 +95,22 @@ bool fps_job_try_task(void *self, fps_request *request, bool last_chance)
     fps_live_job *job = self;
     const struct fps_task_request *asked = request->body;
     const struct fps_task *task = fps_run_task(job->run, asked->worker, g_get_monotonic_time());
-    if (task != NULL || last_chance)
-        fps_request_reply(request, task);
-    return task != NULL || last_chance;
+    if (task == NULL && !last_chance)
+        return false;
+    struct fps_task reply = task != NULL ? *task : (struct fps_task){0};
+    reply.map_version = fps_table_run_map_version(fps_job_tables_run(job->tables));
+    fps_request_reply(request, &reply);
+    return true;
+}
+
+bool fps_job_try_push(void *self, fps_request *request, bool last_chance)
+{
+    fps_live_job *job = self;
+    const struct fps_reservation *asked = request->body;
+    bool granted = fps_run_may_push(job->run, asked->worker, asked->attempt);
+    if (granted || last_chance)
+        fps_request_reply(request, &(struct fps_reservation){.granted = granted});
+    return granted || last_chance;
 }
 
 bool fps_job_try_prefetch(void *self, fps_request *request, bool last_chance)
@@ -126,6 +143,14 @@ void fps_live_job_serve_task(fps_live_job *job, fps_request *request)
         fps_job_step(job, (struct fps_event){FPS_REPORTED, .worker = asked->worker,
                                              .report = &asked->report});
     serve_long_poll(job, &job->task_polls, request, asked->wait_ms);
+}
+
+void fps_live_job_serve_reservation(fps_live_job *job, fps_request *request)
+{
+    const struct fps_reservation *asked = request->body;
+    fps_job_step(job, (struct fps_event){FPS_PUSH_WANTED, .worker = asked->worker,
+                                         .reservation = asked, .servers = job->servers});
+    serve_long_poll(job, &job->push_polls, request, asked->wait_ms);
 }
 
 void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request)

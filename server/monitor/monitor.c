@@ -3,10 +3,10 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "server/cluster/cluster_status.h"
+#include "server/cluster/shard_server.h"
 #include "server/monitor/event_counts.h"
 #include "server/monitor/metrics.h"
-#include "server/table/shard/shard_registry.h"
-#include "server/table/shard_server.h"
+#include "server/table/shard_registry.h"
 
 #include <unistd.h>
 

@@ -21,25 +21,15 @@ static bool has_work(const fps_run *run, fps_worker_rank rank)
     return worker->present && fps_scheduler_owned(run->scheduler, rank) > 0;
 }
 
-/* Returns the steps of the slowest worker. A worker that has just got work starts level with it. */
-static uint64_t slowest_steps(fps_run *run)
+/* The others wait for a worker while it has work, or an attempt. */
+static void update_clocks(fps_run *run)
 {
-    uint64_t slowest = UINT64_MAX;
-    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        struct worker *worker = &run->workers.at[rank];
-        worker->has_async_work &=
-            has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
-        slowest = worker->has_async_work ? MIN(slowest, worker->clock) : slowest;
-    }
-    slowest = slowest == UINT64_MAX ? 0 : slowest;
-    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        struct worker *worker = &run->workers.at[rank];
-        if (!worker->has_async_work && has_work(run, rank)) {
-            worker->has_async_work = true;
-            worker->clock = slowest;
-        }
-    }
-    return slowest;
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
+        if (!has_work(run, rank) && fps_round_open_attempt(&run->round, rank) == NULL)
+            fps_clocks_set_active(&run->clocks, rank, false);
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
+        if (has_work(run, rank))
+            fps_clocks_set_active(&run->clocks, rank, true);
 }
 
 /* Adds a unit for each of the worker's threads, cycling through the units that it owns. */
@@ -79,12 +69,12 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
 {
     if (is_full(run))
         return;
-    uint64_t slowest = slowest_steps(run);
+    update_clocks(run);
     g_autofree bool *chosen = fps_plan_is_federated(run->plan) ? choose_sites(run) : NULL;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
         const struct worker *worker = &run->workers.at[rank];
         if (!has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL ||
-            (is_bounded(run) && worker->clock - slowest > run->job->sync.staleness) ||
+            (is_bounded(run) && !fps_clocks_allow(&run->clocks, rank, run->job->sync.staleness)) ||
             (chosen != NULL && !chosen[worker->site]))
             continue;
         struct fps_attempt *attempt = fps_run_new_attempt(run, rank);
@@ -106,8 +96,8 @@ static bool has_enough(fps_run *run, struct fps_actions *actions)
 static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 {
     double workers = 0;
-    FPS_EACH (worker, run->workers)
-        workers += worker->has_async_work;
+    FPS_EACH (clock, run->clocks.members)
+        workers += clock->is_active;
     double records = (double)run->workers.at[attempt->rank].site_report.records;
     double share = records > 0 ? records / fmax((double)fps_run_site_records(run), records)
                                : 1 / fmax(workers, 1);

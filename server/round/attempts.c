@@ -81,7 +81,7 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
     struct worker *worker = &run->workers.at[attempt->rank];
     if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out) {
         worker->cancelled = attempt->task.attempt;
-        worker->away = actions->new_prefetches = true;
+        worker->away = actions->new_prefetches = actions->new_grants = true;
     }
     fps_round_drop(&run->round, attempt);
 }
@@ -143,6 +143,7 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
         return NULL;
     if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
+        attempt->task.free_push_bytes = attempt->task.probe ? 0 : fps_run_free_push_bytes(run);
         attempt->task.accepted = run->workers.at[rank].accepted;
         if (!attempt->is_backup && can_be_cut_short(run, &attempt->task))
             attempt->task.budget_seconds = fps_scheduler_budget(
@@ -188,7 +189,8 @@ static void record_timings(fps_run *run, const struct fps_attempt *attempt,
         .units = attempt->task.units.at,
         .cpu_seconds = report->cpu_seconds.at,
         .compute_seconds = report->compute_seconds,
-        .elapsed_seconds = attempt->times.measured_seconds - report->load_seconds,
+        .elapsed_seconds =
+            attempt->times.measured_seconds - report->load_seconds - report->waited_seconds,
         .fetch_cpu_seconds = report->fetch_cpu_seconds,
         .passes = (double)report->passes,
     };
@@ -293,7 +295,10 @@ static void set_owner_only(fps_run *run, uint64_t unit, bool owner_only)
 static void count_attempt(fps_run *run, struct worker *worker)
 {
     worker->counted++;
-    worker->clock++;
+    size_t rank = (size_t)(worker - run->workers.at);
+    if (run->close->carries_over)
+        fps_clocks_set(&run->clocks, rank,
+                       (struct fps_clock){fps_clocks_steps(&run->clocks, rank) + 1, true});
     fps_provenance_add_version(&run->progress.provenance, worker->platform.version);
     fps_provenance_add_blas(&run->progress.provenance, worker->blas);
 }

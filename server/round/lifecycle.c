@@ -65,11 +65,11 @@ static void close_round(fps_run *run, struct fps_actions *actions)
     if (!run->close->carries_over)
         cancel_the_rest(run, actions);
     run->progress.phase = FPS_RUN_COMMITTING;
-    for (size_t server = 0; server < round->servers; server++)
-        *fps_list_add(actions->commits) = fps_round_commit(round, server);
+    actions->has_commit = true;
+    actions->commit = fps_round_commit(round);
     if (fps_aggregate_is_robust(&run->job->aggregate)) {
         fps_run_clamp_totals(run);
-        fps_run_make_commit_robust(run, &actions->commits.at[actions->commits.count - 1]);
+        fps_run_make_commit_robust(run, &actions->commit);
     }
 }
 
@@ -84,4 +84,6 @@ void fps_run_advance_round(fps_run *run, struct fps_actions *actions)
     } else if (run->job->sync.backups > 0) {
         fps_run_back_up(run, actions);
     }
+    if (run->progress.phase == FPS_RUN_RUNNING && run->round.has_reservations)
+        fps_run_grant_pushes(run, actions);
 }

@@ -11,8 +11,9 @@ static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
     record->work_fraction = attempt->task.work_fraction;
     record->weight = attempt->weight;
     record->staleness = MAX(record->staleness, run->round.number - attempt->task.round);
-    record->step =
-        run->close->carries_over && run->job->sync.mode == FPS_SYNC_STALE ? worker->clock : 0;
+    record->step = run->close->carries_over && run->job->sync.mode == FPS_SYNC_STALE
+                       ? fps_clocks_steps(&run->clocks, attempt->rank)
+                       : 0;
     record->backed_up += attempt->is_backup ? attempt->task.units.count : 0;
     struct fps_attempt_times *sum = &record->times;
     record->units += attempt->task.units.count;

@@ -54,11 +54,9 @@ bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const cha
     }
     /* Accepted as an empty update, which the robust rule counts as faulty. */
     double nothing[FPS_MAX_TOTALS] = {0};
-    uint64_t no_pushes[FPS_MAX_SERVERS] = {0};
     fps_round_hold(round, attempt,
                    &(struct fps_report){.cpu_seconds = {nothing, 1},
-                                        .totals = {nothing, round->totals_per_unit},
-                                        .pushes = {no_pushes, round->servers}});
+                                        .totals = {nothing, round->totals_per_unit}});
     fps_round_accept(round, attempt);
     return true;
 }

@@ -3,12 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit,
-                    size_t servers)
+void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit)
 {
     *round = (struct fps_round){
         .plan = plan,
-        .servers = servers,
         .due = g_new0(bool, plan->units.count),
         .copies = g_new0(uint16_t, plan->units.count),
         .covered = g_new0(bool, plan->units.count),
@@ -26,7 +24,6 @@ static void forget_attempts(struct fps_round *round, bool all)
             continue;
         }
         fps_wire_clear(&fps_task_schema, &attempt->task);
-        fps_list_clear(attempt->pushes);
         fps_list_clear(attempt->totals);
     }
     round->attempts.count = kept;
@@ -53,6 +50,7 @@ void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_s
     round->opened_us = now_us;
     round->units = round->accepted = round->arrivals = round->faults = 0;
     round->scale = 0;
+    round->has_reservations = false;
     round->rate_factor = 1;
     for (size_t u = 0; u < units; u++) {
         round->due[u] = round->plan->units.at[u].group == step->group;
@@ -117,7 +115,6 @@ void fps_round_hold(struct fps_round *round, struct fps_attempt *attempt,
     }
     task->states.count = MIN(task->states.count, task->units.count);
     attempt->state = FPS_ATTEMPT_HELD;
-    fps_list_copy(attempt->pushes, report->pushes);
     fps_list_copy(attempt->totals, report->totals);
     attempt->times.pull_seconds = report->pull_seconds;
     attempt->times.compute_seconds = report->compute_seconds;
@@ -166,17 +163,18 @@ void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_T
             totals[i] += round->totals[u * round->totals_per_unit + i];
 }
 
-struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
+struct fps_commit fps_round_commit(const struct fps_round *round)
 {
     struct fps_commit commit = {.round = round->number, .step = round->step, .scale = round->scale};
     commit.step.optimizer.rate *= round->rate_factor;
+    commit.step.optimizer.rate_drop *= round->rate_factor;
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             *fps_list_add(commit.accepted) = (struct fps_accepted){
-                attempt->task.attempt, attempt->pushes.at[server], attempt->weight,
+                attempt->task.attempt, 0, attempt->weight,
                 round->step.sampled ? fps_round_attempt_weight(round, attempt) : 0};
-        else if (attempt->state == FPS_ATTEMPT_OPEN && commit.first_carried_over == 0)
-            commit.first_carried_over = attempt->task.attempt;
+        else if (attempt->state == FPS_ATTEMPT_OPEN)
+            *fps_list_add(commit.kept) = attempt->task.attempt;
     }
     return commit;
 }
@@ -198,7 +196,7 @@ bool fps_report_fits(const struct fps_round *round, const struct fps_report *rep
     size_t ran = report->cpu_seconds.count;
     return (ran == task->units.count || (ran > 0 && ran < task->units.count && !task->probe)) &&
            report->totals.count == ran * round->totals_per_unit &&
-           report->pushes.count == round->servers && report->passes > 0 &&
+           is_non_negative(report->waited_seconds) && report->passes > 0 &&
            is_non_negative(report->load_seconds) && is_non_negative(report->fetch_cpu_seconds) &&
            is_non_negative(report->pull_seconds) && is_non_negative(report->compute_seconds) &&
            is_non_negative(report->push_seconds);

@@ -12,6 +12,15 @@ enum fps_attempt_state {
     FPS_ATTEMPT_DROPPED,
 };
 
+/* An attempt's place in the budget for pushes. */
+enum fps_push_state {
+    FPS_PUSH_FREE, /* it has not asked */
+    FPS_PUSH_WAITING,
+    FPS_PUSH_GRANTED,
+    FPS_PUSH_FOLDING,
+    FPS_PUSH_FOLDED,
+};
+
 /* How an attempt went. */
 struct fps_attempt_times {
     double predicted_seconds; /* in a round's record only; NaN before there is a model */
@@ -27,9 +36,11 @@ struct fps_attempt {
     bool handed_out;
     int64_t handed_out_us; /* its creation time until it is handed out */
     bool is_backup, has_backup;
-    size_t code_index;         /* its worker's index in a gradient code */
-    double weight;             /* of its gradient; 0 stands for 1 */
-    FPS_LIST(uint64_t) pushes; /* by server */
+    size_t code_index; /* its worker's index in a gradient code */
+    double weight;     /* of its gradient; 0 stands for 1 */
+    enum fps_push_state push;
+    uint64_t push_bytes;
+    int64_t overdue_us; /* when its grant no longer counts */
     FPS_LIST(double) totals;
     struct fps_attempt_times times;
 };
@@ -54,11 +65,10 @@ struct fps_round {
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;
-    size_t servers;
+    bool has_reservations;
 };
 
-void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit,
-                    size_t servers);
+void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit);
 void fps_round_clear(struct fps_round *round);
 
 /* Forgets the last round's attempts, except those that carry over. */
@@ -94,7 +104,7 @@ double fps_round_attempt_weight(const struct fps_round *round, const struct fps_
 void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_TOTALS]);
 
 /* The caller clears the list in the result. */
-struct fps_commit fps_round_commit(const struct fps_round *round, size_t server);
+struct fps_commit fps_round_commit(const struct fps_round *round);
 
 /* Whether a report has finite, non-negative numbers, and as many as its task calls for. */
 bool fps_report_fits(const struct fps_round *round, const struct fps_report *report,

@@ -7,9 +7,7 @@
 
 void fps_actions_clear(struct fps_actions *actions)
 {
-    FPS_EACH (commit, actions->commits)
-        fps_list_clear(commit->accepted);
-    fps_list_clear(actions->commits);
+    fps_wire_clear(&fps_commit_schema, &actions->commit);
     fps_list_clear(actions->record.attempts);
     fps_list_clear(actions->notices.list);
     *actions = (struct fps_actions){0};
@@ -38,7 +36,7 @@ static void resume_from(fps_run *run, const struct fps_checkpoint_meta *meta)
         run->states[u] = RESTORED;
 }
 
-fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
+fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan,
                      const struct fps_checkpoint_meta *from)
 {
     fps_run *run = g_new0(fps_run, 1);
@@ -51,7 +49,7 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
     run->min_workers = job->min_workers;
     run->progress.metric_names = g_strdupv((char **)job->app->metrics);
     run->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    fps_round_init(&run->round, plan, job->app->totals, servers);
+    fps_round_init(&run->round, plan, job->app->totals);
     for (size_t i = 0; i < FPS_MAX_METRICS; i++)
         run->progress.driver.metrics[i] = NAN;
     for (size_t t = 0; t < plan->tables.count; t++)
@@ -77,6 +75,7 @@ void fps_run_free(fps_run *run)
     g_free(run->unit_history);
     fps_gradient_code_clear(&run->code);
     fps_list_clear(run->workers);
+    fps_list_clear(run->clocks.members);
     g_hash_table_unref(run->ranks);
     fps_round_clear(&run->round);
     fps_scheduler_free(run->scheduler);
@@ -196,6 +195,10 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
     fps_worker_rank rank = fps_run_rank(run, event->worker);
     if (rank == FPS_NO_RANK)
         return true; /* the worker was declared dead, so nothing from it counts */
+    if (event->type == FPS_PUSH_WANTED) {
+        fps_run_want_push(run, rank, event);
+        return true;
+    }
     if (event->type == FPS_WORKER_DRAINING) {
         fps_run_drain(run, rank, actions);
         return true;
@@ -287,6 +290,9 @@ static bool handle_event(fps_run *run, const struct fps_event *event, struct fps
         return true;
     case FPS_TIMER_FIRED:
         run->timer_us = 0;
+        return true;
+    case FPS_PUSHES_FOLDED:
+        fps_run_on_folded(run);
         return true;
     case FPS_COMMITTED:
         return on_committed(run, event, actions, error);

@@ -32,7 +32,9 @@ enum fps_event_type {
     FPS_WORKERS_KNOWN, /* every worker that was there before the run has been announced */
     FPS_REPORTED,
     FPS_FETCHED,
+    FPS_PUSH_WANTED,
     FPS_COMMITTED,
+    FPS_PUSHES_FOLDED,
     FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
     FPS_SNAPSHOT_TAKEN,
     FPS_BATCH_ARRIVED, /* ignored unless fps_run_awaits_input */
@@ -48,6 +50,8 @@ struct fps_event {
     const struct fps_platform *platform; /* may be NULL */
     const struct fps_report *report;
     const struct fps_prefetch_request *fetched;
+    const struct fps_reservation *reservation;
+    size_t servers; /* with that: how many have the run's shards */
     uint64_t round;
     const struct fps_optimizer_stats *optimizer_stats; /* of a commit */
     GBytes *batch;
@@ -77,8 +81,11 @@ struct fps_round_record {
 struct fps_actions {
     bool new_tasks;      /* ask fps_run_task again for workers that are waiting */
     bool new_prefetches; /* and fps_run_prefetch */
-    /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
-    FPS_LIST(struct fps_commit) commits;
+    bool new_grants;     /* and fps_run_may_push */
+    /* Have the servers apply `commit`, and answer with FPS_COMMITTED, or if it only folds with
+     * FPS_PUSHES_FOLDED. */
+    bool has_commit;
+    struct fps_commit commit;
     /* The tables and all units' state are on the servers. Have them take a snapshot, and
      * answer with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
     bool snapshot;
@@ -157,7 +164,7 @@ typedef struct fps_run fps_run;
 
 /* `job` and `plan` have been checked, and must outlive the run. `from` is NULL for a job that has
  * never started. Otherwise the run resumes from it, without waiting for min_workers. */
-fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
+fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan,
                      const struct fps_checkpoint_meta *from);
 void fps_run_free(fps_run *run);
 
@@ -174,6 +181,9 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
 
 /* Adds the inputs that a worker should fetch next, and the attempt that it should give up. */
 void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *wanted);
+
+/* Whether an attempt that has sent FPS_PUSH_WANTED need wait no longer. */
+bool fps_run_may_push(fps_run *run, uint64_t worker, uint64_t attempt);
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);

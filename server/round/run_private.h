@@ -1,6 +1,7 @@
 /* The inside of a run, shared by the files of this folder. */
 #pragma once
 
+#include "server/round/clocks.h"
 #include "server/round/gradient_code.h"
 #include "server/round/run.h"
 
@@ -19,9 +20,7 @@ struct worker {
     uint64_t counted, missed, faults;
     char *fault; /* the reason for its last fault, or NULL */
     uint64_t cached_bytes;
-    bool away;           /* it has not called since its attempt was cancelled */
-    bool has_async_work; /* it has work, under a policy whose attempts carry over */
-    uint64_t clock;      /* its clock under such a policy; it starts at the slowest worker's */
+    bool away; /* it has not called since its attempt was cancelled */
     uint64_t next_unit;
 
     bool has_reported; /* it is a site, and has sent its site report */
@@ -68,6 +67,7 @@ struct fps_run {
 
     FPS_LIST(struct worker) workers; /* by rank */
     GHashTable *ranks;               /* rank + 1 of each present worker, by id */
+    struct fps_clocks clocks;        /* by rank, of workers whose attempts carry over */
     size_t draining;
     bool workers_known;
 
@@ -82,6 +82,8 @@ struct fps_run {
     bool *owner_only; /* only its owner has that state */
     size_t owner_only_count;
 
+    size_t servers; /* as of the last reservation */
+    bool is_folding;
     bool wants_checkpoint, taking_snapshot;
     uint64_t checkpoint_after; /* round */
 
@@ -181,6 +183,16 @@ double fps_unit_history_seconds(const struct unit_history *history);
 double fps_run_typical_seconds(const fps_run *run);
 double fps_run_work_fraction(const fps_run *run, const struct unit_history *history,
                              double typical_seconds);
+
+/* push_budget.c */
+
+/* For a task that is being handed out. */
+uint64_t fps_run_free_push_bytes(const fps_run *run);
+void fps_run_want_push(fps_run *run, fps_worker_rank rank, const struct fps_event *event);
+void fps_run_on_folded(fps_run *run);
+
+/* Has accepted attempts folded, and lets waiting ones push as far as there is room. */
+void fps_run_grant_pushes(fps_run *run, struct fps_actions *actions);
 
 /* backups.c */
 

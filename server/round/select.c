@@ -51,7 +51,9 @@ size_t fps_draw_count(const fps_job *job, size_t units, enum fps_optimizer_kind 
 static void draw_units(fps_run *run)
 {
     size_t units = run->plan->units.count;
-    size_t count = fps_draw_count(run->job, units, run->round.step.optimizer.kind);
+    size_t count =
+        fps_draw_count(run->job, units, (enum fps_optimizer_kind)run->round.step.optimizer.kind);
+    g_assert(count > 0);
     uint64_t ranges = (units + count - 1) / count;
     struct fps_random random =
         fps_random_stream(run->job->seed, run->round.number / ranges, FPS_NO_UNIT);

@@ -1,28 +1,37 @@
 #include "server/table/shard_service.h"
 
-#include "server/table/shard/shard_registry.h"
+#include "server/table/shard_registry.h"
 
-static void serve(void *registry, fps_request *request)
+static void serve(void *self, fps_request *request)
 {
-    const struct fps_wire_schema *schema = fps_methods[request->method].reply;
-    union fps_shard_registry_reply reply;
+    fps_server *server = self;
+    union fps_table_reply reply;
     memset(&reply, 0, sizeof reply);
     GError *error = NULL;
-    fps_shard_registry_serve(registry, request->method, request->body, &reply, &error);
+    int64_t began_us = g_get_monotonic_time();
+    fps_shard_registry_serve(server->shards, request->role, request->method, request->body, &reply,
+                             &error);
+    server->serving_us += (uint64_t)(g_get_monotonic_time() - began_us);
+    server->served_bytes +=
+        g_bytes_get_size(request->message) +
+        (request->method == FPS_TABLE_PULL ? fps_chunks_bytes(&reply.rows.chunks) : 0);
+    const struct fps_wire_schema *schema = fps_methods[request->method].reply;
     fps_request_finish(request, &reply, error);
-    if (schema != NULL)
-        fps_wire_clear(schema, &reply);
+    fps_wire_clear(schema, &reply);
 }
 
 /* The coordinator reaches its own shards without RPC. */
 void fps_shard_service_route(fps_server *server)
 {
-    enum fps_method last =
-        server->config->join != NULL ? FPS_SHARD_RELEASE_SNAPSHOT : FPS_TABLE_PUSH;
+    enum fps_method last = server->config->join != NULL ? FPS_TABLE_SNAPSHOT : FPS_TABLE_READ;
     for (enum fps_method method = FPS_TABLE_PULL; method <= last; method++)
-        fps_service_route(server->service, method, server->tables_queue, serve, server->shards);
-    last = server->config->join != NULL ? FPS_PORTION_READ : FPS_ROWS_KEYS;
-    for (enum fps_method method = FPS_ROWS_PULL; server->rows_queue != NULL && method <= last;
-         method++)
-        fps_service_route(server->service, method, server->rows_queue, serve, server->shards);
+        fps_service_route(server->service, method, server->tables_queue, serve, server);
+}
+
+struct fps_server_load fps_shard_service_load(const fps_server *server)
+{
+    double seconds = (double)server->serving_us / 1e6;
+    return (struct fps_server_load){fps_shard_registry_bytes(server->shards),
+                                    seconds > 0 ? (uint64_t)((double)server->served_bytes / seconds)
+                                                : 0};
 }

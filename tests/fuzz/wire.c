@@ -1,12 +1,10 @@
-/* Fuzzes the wire decoder, and the shards and named tables with the requests that it accepts. */
-#include "server/table/named/portion.h"
+/* Fuzzes the wire decoder, and the table service with the requests that it accepts. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/small_run.h"
 
 enum {
     MAX_OPENED_CELLS = 1 << 12,
-    SERVERS = 2,
 };
 
 /* The input may encode a value in several ways, so this compares two encodings of our own. */
@@ -23,11 +21,13 @@ static void check_round_trip(const struct fps_wire_schema *schema, const void *m
 
 static void check_sharding(const struct fps_table *table)
 {
-    struct fps_sharding sharding = fps_table_sharding(table);
-    g_assert(sharding.shards > 0 &&
-             (sharding.shards - 1) * sharding.shard_cells < fps_table_cells(table));
-    g_assert(sharding.shards * sharding.shard_cells >= fps_table_cells(table));
-    g_assert(sharding.shard_cells * fps_cell_bytes(table) <= FPS_MAX_PAYLOAD_BYTES);
+    struct fps_sharding sharding = fps_sharding_of(table, FPS_MAX_PAYLOAD_BYTES);
+    if (table->sparse)
+        return;
+    g_assert(sharding.rows * sharding.width == fps_table_cells(table));
+    g_assert(sharding.shards > 0 && (sharding.shards - 1) * sharding.shard_rows < sharding.rows);
+    g_assert(sharding.shards * sharding.shard_rows >= sharding.rows);
+    g_assert(sharding.shard_rows * fps_sharding_row_bytes(&sharding) <= FPS_MAX_PAYLOAD_BYTES);
 }
 
 /* Returns the number of cells, or 0 for a plan that is refused. */
@@ -53,57 +53,53 @@ static uint64_t check_plan(GBytes *blob)
     return cells;
 }
 
-static bool is_for_shards(size_t kind)
-{
-    return kind < FUZZ_FIRST_REPLY && (g_str_has_prefix(fps_methods[kind].name, "shard.") ||
-                                       g_str_has_prefix(fps_methods[kind].name, "table."));
-}
+/* The servers of the small runs, and a last one for the runs that the input opens. */
+struct servers {
+    small_run *runs[SMALL_RUN_KINDS + 1];
+};
 
-static void serve(small_run **run, enum fps_method method, void *request)
+static void check_reply(const small_run *run, enum fps_method method,
+                        const union fps_table_reply *reply)
 {
-    /* Only a coordinator may open a run, and it has checked that the plan fits in memory. */
-    if (method == FPS_SHARD_OPEN &&
-        check_plan(((struct fps_shard_open_request *)request)->plan) > MAX_OPENED_CELLS)
-        return;
-    if (*run == NULL) {
-        *run = small_run_new(SERVERS);
-        bool opened = fps_shard_client_open(&(*run)->shard_client, 0, NULL);
-        g_assert(opened);
-    }
-    struct fps_chunk_batch reply = {0};
     g_autoptr(GError) error = NULL;
-    bool ok = fps_shard_registry_serve((*run)->servers[0], method, request, &reply, &error);
-    if (fuzz_check_result(ok, error) && *(const uint64_t *)request == (*run)->shard_client.run) {
-        fps_chunk_batch_check(&reply, small_run_plan(), &error);
+    for (size_t i = 0; method == FPS_TABLE_READ && i < reply->image.chunks.count; i++) {
+        const struct fps_chunk *chunk = &reply->image.chunks.at[i];
+        (chunk->data != NULL ? fps_chunk_check
+                             : fps_chunk_check_rows)(chunk, &run->client.shardings, &error);
         g_assert_no_error(error);
     }
-    g_assert(fps_wire_encode(&fps_chunk_batch_schema, &reply, NULL) <= FPS_MAX_MESSAGE_BYTES);
-    fps_chunk_batch_clear(&reply);
 }
 
-/* One dense table and one sparse, both with an optimizer. The second is in barrier mode. */
-static void serve_named(fps_portion *partitions[2], enum fps_method method, const void *request)
+static void serve(struct servers *servers, enum fps_method method, const void *request)
 {
-    static struct fps_allowance quota = {.max_bytes = 1 << 20};
-    for (uint64_t sparse = 0; method != FPS_PORTION_OPEN && sparse <= 1; sparse++) {
-        struct fps_portion_opening open_request = {
-            .spec = {1, sparse ? 0 : 8, .optimizer = FLEXPS_ADAM, .learning_rate = 1,
-                     .sync = sparse ? FLEXPS_BARRIER : FLEXPS_ASYNC, .memory_bytes = 256},
-            .servers = 1};
-        if (partitions[sparse] == NULL)
-            partitions[sparse] = fps_portion_new(&open_request, &quota, NULL);
-        union fps_shard_registry_reply reply;
-        memset(&reply, 0, sizeof reply);
-        g_autoptr(GError) error = NULL;
-        bool ok = fps_portion_serve(partitions[sparse], method, request, &reply, &error);
-        fuzz_check_result(ok, error);
-        if (fps_methods[method].reply != NULL)
-            fps_wire_clear(fps_methods[method].reply, &reply);
+    /* Only a coordinator may open a run, and it has checked that the plan fits in memory. */
+    const struct fps_open *open = request;
+    if (method == FPS_TABLE_OPEN && fps_size_of(open->plan) > 0 &&
+        check_plan(open->plan) > MAX_OPENED_CELLS)
+        return;
+    uint64_t id = *(const uint64_t *)request;
+    small_run **run = &servers->runs[MIN(id, SMALL_RUN_KINDS)];
+    if (*run == NULL)
+        *run = small_run_new(id < SMALL_RUN_KINDS ? (enum small_run_kind)id : SMALL_LBFGS_JOB, 1);
+    union fps_table_reply reply;
+    memset(&reply, 0, sizeof reply);
+    g_autoptr(GError) error = NULL;
+    bool ok = fps_shard_registry_serve((*run)->servers[0], FPS_ROLE_ADMIN, method, request, &reply,
+                                       &error);
+    const struct fps_wire_schema *schema = fps_methods[method].reply;
+    if (fuzz_check_result(ok, error) && schema != NULL) {
+        g_assert(fps_wire_encode(schema, &reply, NULL) <= FPS_MAX_MESSAGE_BYTES);
+        if (id < SMALL_RUN_KINDS)
+            check_reply(*run, method, &reply);
     }
+    if (schema != NULL)
+        fps_wire_clear(schema, &reply);
+    fps_shard_registry_tick((*run)->servers[0]);
+    if (!ok && method == FPS_TABLE_COMMIT) /* a coordinator then ends the run */
+        g_clear_pointer(run, small_run_free);
 }
 
-static bool handle_message(GBytes *input, size_t kind, size_t *offset, small_run **run,
-                           fps_portion *partitions[2])
+static bool handle_message(GBytes *input, size_t kind, size_t *offset, struct servers *servers)
 {
     const struct fps_wire_schema *schema = fuzz_schema_of(kind);
     g_autofree void *message = g_malloc0(schema != NULL ? schema->size_bytes : 0);
@@ -118,10 +114,8 @@ static bool handle_message(GBytes *input, size_t kind, size_t *offset, small_run
     if (schema == NULL)
         return true;
     check_round_trip(schema, message);
-    if (is_for_shards(kind))
-        serve(run, (enum fps_method)kind, message);
-    if (kind < FUZZ_FIRST_REPLY && fps_is_portion_method((enum fps_method)kind))
-        serve_named(partitions, (enum fps_method)kind, message);
+    if (kind < FUZZ_FIRST_REPLY && g_str_has_prefix(fps_methods[kind].name, "table."))
+        serve(servers, (enum fps_method)kind, message);
     fps_wire_clear(schema, message);
     return true;
 }
@@ -129,8 +123,7 @@ static bool handle_message(GBytes *input, size_t kind, size_t *offset, small_run
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     g_autoptr(GBytes) input = g_bytes_new_static(data, size_bytes);
-    g_autoptr(small_run) run = NULL;
-    fps_portion *partitions[2] = {NULL};
+    struct servers servers = {0};
     for (size_t offset = 0; offset < size_bytes;) {
         size_t kind = data[offset++] % FUZZ_KINDS;
         if (kind == FUZZ_PLAN) {
@@ -138,10 +131,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
             check_plan(blob);
             break;
         }
-        if (!handle_message(input, kind, &offset, &run, partitions))
+        if (!handle_message(input, kind, &offset, &servers))
             break;
     }
-    for (int i = 0; i < 2; i++)
-        g_clear_pointer(&partitions[i], fps_portion_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(servers.runs); i++)
+        g_clear_pointer(&servers.runs[i], small_run_free);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <math.h>
 
 enum {
+    CLASSES = 4,
     SITES = 7,
     OBJECTIVE = 0,
     ACCURACY,
@@ -44,62 +45,54 @@ static sim *run_to_end(app_runner *job, size_t faulty, sim_tamper_fn *tamper)
     return cluster;
 }
 
-static void scale_chunk(struct fps_chunk *chunk, int64_t factor)
+static void scale_pushes(struct fps_chunks *pushes, int64_t factor)
 {
-    size_t size_bytes = g_bytes_get_size(chunk->data);
-    size_t count = fps_chunk_is_splittable(chunk) ? size_bytes / sizeof(int64_t) : chunk->cells;
-    int64_t *terms = g_new(int64_t, count);
-    ck_assert(
-        fps_unpack(chunk->encoding, g_bytes_get_data(chunk->data, NULL), size_bytes, terms, count));
-    for (size_t i = 0; i < count; i++)
-        terms[i] *= factor;
-    g_bytes_unref(chunk->data);
-    *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_FIXED,
-                                .data = g_bytes_new_take(terms, count * sizeof *terms)};
+    FPS_EACH (chunk, *pushes) {
+        size_t count = chunk->count * CLASSES;
+        int64_t *terms = g_new(int64_t, count);
+        ck_assert(fps_unpack(chunk->encoding, fps_data_of(chunk->data), fps_size_of(chunk->data),
+                             terms, count));
+        for (size_t i = 0; i < count; i++)
+            terms[i] *= factor;
+        g_bytes_unref(chunk->data);
+        chunk->data = g_bytes_new_take(terms, count * sizeof *terms);
+        chunk->encoding = FPS_FIXED;
+    }
 }
 
-static void scale_pushes(struct fps_pushes *pushes, int64_t factor)
-{
-    FPS_EACH (push, pushes->list)
-        FPS_EACH (chunk, push->batch.chunks)
-            scale_chunk(chunk, factor);
-}
-
-static void flip(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *report)
+static void flip(struct fps_chunks *pushes, G_GNUC_UNUSED struct fps_report *report)
 {
     scale_pushes(pushes, -20);
 }
 
-static void flip_and_inflate(struct fps_pushes *pushes, struct fps_report *report)
+static void flip_and_inflate(struct fps_chunks *pushes, struct fps_report *report)
 {
     scale_pushes(pushes, -2000000);
     FPS_EACH (total, report->totals)
         *total *= 1e5;
 }
 
-static void garble(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *report)
+static void garble(struct fps_chunks *pushes, G_GNUC_UNUSED struct fps_report *report)
 {
-    FPS_EACH (push, pushes->list) {
-        FPS_EACH (chunk, push->batch.chunks) {
-            g_bytes_unref(chunk->data);
-            *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_SPARSE_VARINT,
-                                        g_bytes_new("\0\xff", 2), .cells = 1};
-        }
+    FPS_EACH (chunk, *pushes) {
+        g_bytes_unref(chunk->data);
+        chunk->data = g_bytes_new("\0\xff", 2);
+        chunk->encoding = FPS_SPARSE_VARINT;
     }
 }
 
-static void withhold(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_report *report)
+static void withhold(struct fps_chunks *pushes, G_GNUC_UNUSED struct fps_report *report)
 {
-    report->pushes.at[0] = UINT64_MAX;
+    fps_chunks_clear(pushes);
 }
 
-static void report_nan(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_report *report)
+static void report_nan(G_GNUC_UNUSED struct fps_chunks *pushes, struct fps_report *report)
 {
     FPS_EACH (total, report->totals)
         *total = NAN;
 }
 
-static void report_false_error(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_report *report)
+static void report_false_error(G_GNUC_UNUSED struct fps_chunks *pushes, struct fps_report *report)
 {
     report->error = g_strdup("wolf");
 }

@@ -24,28 +24,45 @@ sim *sim_new(app_runner *job, struct sim_options options)
     sim *cluster = g_new(sim, 1);
     *cluster = (sim){
         .job = job,
-        .plan = &job->builder->plan,
+        .plan = job != NULL ? &job->builder->plan : NULL,
         .options = options,
         .random = fps_random_stream(options.seed, 0, 0),
         .events = g_sequence_new(NULL),
         .workers = g_ptr_array_new_with_free_func(free_worker),
-        .shard_op = SIM_OPEN,
+        .checkpoint = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
     };
     sim_add_server(cluster);
+    sim_restart_run(cluster);
+    return cluster;
+}
+
+sim *sim_new_table(struct flexps_spec spec, uint64_t steps, struct sim_options options)
+{
+    sim *cluster = sim_new(NULL, options);
+    cluster->spec = spec;
+    cluster->spec.type = FLEXPS_INT64;
+    cluster->spec.memory_bytes = UINT64_C(1) << 30;
+    cluster->client_steps = steps;
+    for (uint64_t column = 0; column < spec.width; column++)
+        sim_add_client(cluster);
     return cluster;
 }
 
 void sim_free(sim *cluster)
 {
+    sim_end_fibers(cluster);
     sim_free_events(cluster);
-    sim_restart_run(cluster);
+    sim_free_tables(cluster);
+    FPS_EACH (client, cluster->clients)
+        g_free(*client);
+    fps_list_clear(cluster->clients);
     sim_clear_run(cluster);
     FPS_EACH (server, cluster->servers)
         g_clear_pointer(&server->registry, fps_shard_registry_free);
     fps_list_clear(cluster->servers);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         g_bytes_unref(cluster->model[t]);
-    g_bytes_unref(cluster->checkpoint);
+    g_ptr_array_unref(cluster->checkpoint);
     g_ptr_array_unref(cluster->workers);
     g_free(cluster);
 }
@@ -108,13 +125,20 @@ void sim_drain(sim *cluster, size_t worker, bool undo)
 size_t sim_add_server(sim *cluster)
 {
     g_assert(cluster->servers.count < SIM_MAX_SERVERS);
-    fps_list_add(cluster->servers)->registry = fps_shard_registry_new();
+    fps_list_add(cluster->servers)->registry = fps_shard_registry_new(1, UINT64_MAX);
+    sim_rebalance(cluster);
     return cluster->servers.count - 1;
+}
+
+void sim_drain_server(sim *cluster, size_t server)
+{
+    cluster->servers.at[server].drained = true;
+    sim_rebalance(cluster);
 }
 
 static void restart_coordinator(sim *cluster, G_GNUC_UNUSED void *data)
 {
-    cluster->servers.at[0].registry = fps_shard_registry_new();
+    cluster->servers.at[0].registry = fps_shard_registry_new(1, UINT64_MAX);
     sim_restart_run(cluster);
 }
 
@@ -122,9 +146,8 @@ static void evict_server(sim *cluster, void *data)
 {
     size_t server = GPOINTER_TO_SIZE(data);
     cluster->servers.at[server].evicted = true;
-    for (size_t s = 0; cluster->run_id != 0 && s < cluster->shard_client.count; s++)
-        if (cluster->shard_group[s] == server)
-            sim_restart_run(cluster);
+    if (sim_shards_on(cluster, server) > 0)
+        sim_restart_run(cluster);
 }
 
 void sim_kill_server(sim *cluster, size_t server)
@@ -138,30 +161,28 @@ void sim_kill_server(sim *cluster, size_t server)
               GSIZE_TO_POINTER(server), NULL);
 }
 
-static bool is_running(const sim *cluster)
+bool sim_has_ended(const sim *cluster)
 {
-    return !cluster->saved &&
-           !(cluster->active && fps_run_progress(cluster->run)->phase == FPS_RUN_FAILED);
+    return cluster->saved || (cluster->active && cluster->run != NULL &&
+                              fps_run_progress(cluster->run)->phase == FPS_RUN_FAILED);
 }
 
 static void advance(sim *cluster)
 {
-    if (cluster->shard_op != SIM_NO_SHARD_OP)
-        sim_run_shard_op(cluster);
-    else
+    if (!sim_run_fiber(cluster))
         sim_next_event(cluster);
 }
 
 void sim_run_events(sim *cluster, uint64_t count)
 {
-    for (; is_running(cluster) && count > 0; count--)
+    for (; !sim_has_ended(cluster) && count > 0; count--)
         advance(cluster);
 }
 
 void sim_run_rounds(sim *cluster, uint64_t count)
 {
     uint64_t goal = cluster->history.rounds.count + count;
-    while (is_running(cluster) && cluster->history.rounds.count < goal)
+    while (!sim_has_ended(cluster) && cluster->history.rounds.count < goal)
         advance(cluster);
 }
 
@@ -209,7 +230,8 @@ double sim_train_seconds(const sim *cluster)
 
 GBytes *sim_table(const sim *cluster, size_t table)
 {
-    final_progress(cluster);
+    if (!cluster->saved)
+        final_progress(cluster);
     return g_bytes_ref(cluster->model[table]);
 }
 

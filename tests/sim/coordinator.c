@@ -6,11 +6,18 @@
 
 static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bool prefetches)
 {
+    if (worker->push_poll.caller != NULL &&
+        fps_run_may_push(cluster->run, worker->id, worker->push_attempt)) {
+        sim_reply(cluster, &worker->push_poll, FPS_OK, &(struct fps_reservation){.granted = true});
+        worker->push_poll.caller = NULL;
+    }
     const struct fps_task *task = tasks && worker->task_poll.caller != NULL
                                       ? fps_run_task(cluster->run, worker->id, cluster->now_us)
                                       : NULL;
     if (task != NULL) {
-        sim_reply(cluster, &worker->task_poll, FPS_OK, task);
+        struct fps_task reply = *task;
+        reply.map_version = cluster->tables->map.version;
+        sim_reply(cluster, &worker->task_poll, FPS_OK, &reply);
         worker->task_poll.caller = NULL;
     }
     struct fps_prefetch_reply prefetch = {0};
@@ -23,47 +30,33 @@ static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bo
     fps_list_clear(prefetch.units);
 }
 
-static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
-                           GBytes *body)
+struct committing {
+    struct sim_tables *tables;
+    struct fps_commit commit;
+};
+
+static void commit(sim *cluster, void *data)
 {
-    if (status != FPS_OK)
-        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
-                     fps_methods[caller->method].name);
-    bool is_snapshot = caller->method == FPS_SHARD_SNAPSHOT;
-    struct fps_commit_reply *reply = &cluster->commit_replies[caller - cluster->committers];
-    fps_list_clear(reply->optimizer_stats);
-    g_assert(is_snapshot || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
-    if (--cluster->pending_replies > 0)
-        return;
-    struct fps_checkpoint_meta meta = fps_run_checkpoint_meta(cluster->run);
+    g_autofree struct committing *work = data;
     struct fps_optimizer_stats stats;
-    g_assert(is_snapshot ||
-             fps_optimizer_stats_sum(cluster->plan, &meta.driver.step, cluster->commit_replies,
-                                     cluster->shard_client.count, &stats, NULL));
-    if (is_snapshot) {
-        fps_driver_clear(&cluster->snapshot_meta.driver);
-        cluster->snapshot_meta = meta;
-        cluster->snapshot_meta.driver = fps_driver_copy(&meta.driver);
-        cluster->shard_op = SIM_CHECKPOINT;
-    }
-    sim_step(cluster, (struct fps_event){is_snapshot ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
-                                         .round = meta.driver.rounds, .optimizer_stats = &stats});
+    bool folds = work->commit.folds;
+    cluster->history.folds += folds;
+    if (sim_commit(work->tables, &work->commit, folds ? NULL : &stats))
+        sim_step(cluster,
+                 (struct fps_event){folds ? FPS_PUSHES_FOLDED : FPS_COMMITTED,
+                                    .round = work->commit.round, .optimizer_stats = &stats});
+    fps_wire_clear(&fps_commit_schema, &work->commit);
 }
 
-static void call_servers(sim *cluster, const struct fps_actions *actions)
+static void call_servers(sim *cluster, struct fps_actions *actions)
 {
-    struct fps_run_query snapshot = {cluster->run_id,
-                                     fps_run_progress(cluster->run)->driver.rounds};
-    for (size_t s = 0; s < cluster->shard_client.count; s++) {
-        struct sim_caller *caller = &cluster->committers[s];
-        caller->on_reply = on_shard_reply;
-        caller->server = cluster->shard_group[s];
-        cluster->pending_replies++;
-        if (!actions->snapshot)
-            actions->commits.at[s].run = cluster->run_id;
-        sim_call(cluster, caller, actions->snapshot ? FPS_SHARD_SNAPSHOT : FPS_SHARD_COMMIT,
-                 actions->snapshot ? (void *)&snapshot : &actions->commits.at[s]);
+    if (actions->has_commit) {
+        struct committing work = {cluster->tables, actions->commit};
+        sim_spawn(cluster, commit, g_memdup2(&work, sizeof work));
+        actions->commit = (struct fps_commit){0};
     }
+    if (actions->snapshot)
+        sim_spawn(cluster, sim_write_checkpoint, cluster->tables);
 }
 
 static void handle_phase(sim *cluster)
@@ -74,10 +67,10 @@ static void handle_phase(sim *cluster)
         sim_restart_run(cluster);
     } else if (progress->phase == FPS_RUN_FINISHED) {
         cluster->active = false;
-        cluster->shard_op = SIM_SAVE;
-    } else if (interval > 0 && !cluster->checkpointing &&
+        sim_spawn(cluster, sim_save_tables, cluster->tables);
+    } else if (interval > 0 && !cluster->tables->is_checkpointing &&
                progress->driver.rounds >= cluster->checkpoint_round + interval) {
-        cluster->checkpointing = true;
+        cluster->tables->is_checkpointing = true;
         sim_step(cluster,
                  (struct fps_event){FPS_CHECKPOINT_WANTED, .round = cluster->checkpoint_round});
     }
@@ -99,9 +92,9 @@ void sim_step(sim *cluster, struct fps_event event)
     fps_run_step(cluster->run, &event, &actions);
     history->longest_step_seconds =
         MAX(history->longest_step_seconds, fps_thread_seconds() - began);
-    if (actions.commits.count > 0 || actions.snapshot)
-        call_servers(cluster, &actions);
-    for (size_t w = 0; (actions.new_tasks || actions.new_prefetches) && w < cluster->workers->len;
+    call_servers(cluster, &actions);
+    for (size_t w = 0; (actions.new_tasks || actions.new_prefetches || actions.new_grants) &&
+                       w < cluster->workers->len;
          w++)
         answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks,
                      actions.new_prefetches);
@@ -140,29 +133,56 @@ static void serve_poll(sim *cluster, const struct sim_message *request, const vo
         answer_polls(cluster, worker, for_task, !for_task);
 }
 
+static void serve_reservation(sim *cluster, const struct sim_message *request,
+                              const struct fps_reservation *asked)
+{
+    struct sim_worker *worker = request->caller->worker;
+    bool owning[FPS_MAX_SERVERS];
+    const struct sim_tables *tables = cluster->tables;
+    worker->push_poll = *request;
+    worker->push_attempt = asked->attempt;
+    sim_step(cluster,
+             (struct fps_event){
+                 FPS_PUSH_WANTED, .worker = worker->id, .reservation = asked,
+                 .servers = fps_owning_servers(&tables->client, tables->client.owners, owning)});
+    if (cluster->active)
+        answer_polls(cluster, worker, false, false);
+}
+
+static void serve_table(sim *cluster, const struct sim_message *request, const void *body)
+{
+    fps_shard_registry *registry = cluster->servers.at[request->route.server].registry;
+    struct sim_history *history = &cluster->history;
+    union fps_table_reply reply;
+    memset(&reply, 0, sizeof reply);
+    g_autoptr(GError) error = NULL;
+    fps_shard_registry_serve(registry, FPS_ROLE_ADMIN, request->method, body, &reply, &error);
+    history->redirects += fps_error_status(error) == FPS_MOVED;
+    history->max_server_bytes = MAX(history->max_server_bytes, fps_shard_registry_bytes(registry));
+    sim_reply(cluster, request, fps_error_status(error), &reply);
+    fps_wire_clear(fps_methods[request->method].reply, &reply);
+}
+
+/* A worker's requests all begin with the run. */
 void sim_serve(sim *cluster, const struct sim_message *request)
 {
-    fps_shard_registry *registry = cluster->servers.at[request->server].registry;
-    if (registry == NULL)
-        return;
     const struct fps_wire_schema *schema = fps_methods[request->method].request;
     g_autofree void *body = g_malloc0(schema->size_bytes);
-    g_autoptr(GError) error = NULL;
-    const struct fps_wire_schema *reply_schema = fps_methods[request->method].reply;
-    g_autofree void *reply = g_malloc0(reply_schema != NULL ? reply_schema->size_bytes : 0);
-    if (!fps_wire_decode(schema, request->body, NULL, body, &error))
-        ck_abort_msg("%s", error->message);
-    if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
-        fps_shard_registry_serve(registry, request->method, body, reply, &error);
-        sim_reply(cluster, request, fps_error_status(error), reply);
-    } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) {
-        /* Both poll requests begin with the run id. */
-        serve_poll(cluster, request, body);
-    } else {
+    g_assert(fps_wire_decode(schema, request->body, NULL, body, NULL));
+    if (cluster->servers.at[request->route.server].registry == NULL)
+        sim_reply(cluster, request, FPS_UNREACHABLE, NULL);
+    else if (request->method >= FPS_TABLE_PULL && request->method <= FPS_TABLE_SNAPSHOT)
+        serve_table(cluster, request, body);
+    else if (cluster->job == NULL)
+        sim_serve_client(cluster, request, body);
+    else if (!cluster->active || *(const uint64_t *)body != cluster->run_id)
         sim_reply(cluster, request, FPS_STALE, NULL);
-    }
-    if (reply != NULL)
-        fps_wire_clear(reply_schema, reply);
+    else if (request->method == FPS_RUN_MAP)
+        sim_reply(cluster, request, FPS_OK, &cluster->tables->map);
+    else if (request->method == FPS_TASK_RESERVE)
+        serve_reservation(cluster, request, body);
+    else
+        serve_poll(cluster, request, body);
     fps_wire_clear(schema, body);
 }
 
@@ -171,15 +191,11 @@ void sim_restart_run(sim *cluster)
     FPS_EACH (server, cluster->servers)
         if (server->registry != NULL)
             fps_shard_registry_close(server->registry, cluster->run_id);
-    for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
-        sim_cancel_call(&cluster->committers[s]);
-        fps_list_clear(cluster->commit_replies[s].optimizer_stats);
-    }
-    fps_driver_clear(&cluster->snapshot_meta.driver);
     cluster->history.restarts += cluster->run_id != 0;
-    cluster->run_id = cluster->pending_replies = 0;
-    cluster->active = cluster->checkpointing = false;
-    cluster->shard_op = cluster->servers.at[0].registry != NULL ? SIM_OPEN : SIM_NO_SHARD_OP;
+    cluster->run_id = 0;
+    cluster->tables = NULL;
+    cluster->active = false;
+    sim_spawn(cluster, sim_open_tables, NULL);
 }
 
 void sim_clear_run(sim *cluster)
@@ -189,6 +205,7 @@ void sim_clear_run(sim *cluster)
     fps_list_clear(cluster->history.rounds);
     fps_list_clear(cluster->history.notices);
     g_clear_pointer(&cluster->run, fps_run_free);
+    fps_group_clear(&cluster->group);
 }
 
 void sim_register_worker(sim *cluster, struct sim_worker *worker)
@@ -205,9 +222,12 @@ void sim_register_worker(sim *cluster, struct sim_worker *worker)
 void sim_activate(sim *cluster, const struct fps_checkpoint_meta *from)
 {
     sim_clear_run(cluster);
-    cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->shard_client.count, from);
-    fps_run_replay(cluster->run, cluster->options.replay_log);
     cluster->active = true;
+    cluster->group = (struct fps_group){cluster->spec.sync, .lease_us = INT64_MAX};
+    if (cluster->job == NULL)
+        return;
+    cluster->run = fps_run_new(cluster->job->job, cluster->plan, from);
+    fps_run_replay(cluster->run, cluster->options.replay_log);
     for (size_t w = 0; w < cluster->workers->len; w++)
         sim_register_worker(cluster, cluster->workers->pdata[w]);
     sim_step(cluster, (struct fps_event){.type = FPS_WORKERS_KNOWN});

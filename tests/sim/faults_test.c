@@ -137,8 +137,9 @@ START_TEST(dead_and_evicted_workers_change_nothing)
 }
 END_TEST
 
-static const enum fps_method calls[] = {FPS_TASK_NEXT, FPS_UNIT_NEXT, FPS_TABLE_PULL,
-                                        FPS_TABLE_PUSH, FPS_SHARD_COMMIT};
+static const enum fps_method calls[] = {FPS_TASK_NEXT,  FPS_UNIT_NEXT,    FPS_TABLE_PULL,
+                                        FPS_TABLE_PUSH, FPS_TABLE_COMMIT, FPS_TABLE_OPEN,
+                                        FPS_RUN_MAP};
 
 START_TEST(a_resent_call_counts_once)
 {

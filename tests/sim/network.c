@@ -3,6 +3,8 @@
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
+#include <math.h>
+
 #define LATENCY_SECONDS 50e-6
 #define FAST_BYTES_PER_SECOND 1e9
 #define RETRY_SECONDS 0.5
@@ -41,12 +43,23 @@ void sim_after(sim *cluster, double seconds, sim_event_fn *handler, void *data,
     g_sequence_insert_sorted(cluster->events, g_memdup2(&event, sizeof event), by_time, NULL);
 }
 
+/* In place of ck_assert, which writes to a file on every call. */
+void sim_abort(const sim *cluster, const char *why)
+{
+    ck_abort_msg("seed %" G_GUINT64_FORMAT ", step %" G_GUINT64_FORMAT ": %s",
+                 cluster->options.seed, cluster->history.steps, why);
+    abort();
+}
+
 void sim_next_event(sim *cluster)
 {
     GSequenceIter *first = g_sequence_get_begin_iter(cluster->events);
-    if (g_sequence_iter_is_end(first) || cluster->now_us > 100000 * FPS_US_PER_SECOND)
-        ck_abort_msg("seed %" G_GUINT64_FORMAT ": stuck, waiting for %s", cluster->options.seed,
-                     cluster->active ? fps_run_wait_reason(cluster->run) : "a run");
+    if (g_sequence_iter_is_end(first) ||
+        fps_seconds(cluster->now_us) > (cluster->job != NULL ? 1e5 : 1e4))
+        sim_abort(cluster,
+                  test_format("stuck, waiting for %s", cluster->active && cluster->run != NULL
+                                                           ? fps_run_wait_reason(cluster->run)
+                                                           : "the tables"));
     struct event *event = g_sequence_get(first);
     g_sequence_remove(first);
     cluster->now_us = event->at_us;
@@ -54,19 +67,6 @@ void sim_next_event(sim *cluster)
     free_event(event, NULL);
     if (++cluster->history.steps == cluster->fault.step)
         cluster->fault.inject(cluster, cluster->fault.target);
-}
-
-static void set_fired(G_GNUC_UNUSED sim *cluster, void *fired)
-{
-    *(bool *)fired = true;
-}
-
-void sim_pass_time(sim *cluster, double seconds)
-{
-    bool fired = false;
-    sim_after(cluster, seconds, set_fired, &fired, NULL);
-    while (!fired)
-        sim_next_event(cluster);
 }
 
 void sim_inject(sim *cluster, uint64_t steps, void (*inject)(sim *cluster, size_t target),
@@ -87,6 +87,25 @@ double sim_transfer_seconds(const sim *cluster, uint64_t bytes)
 {
     double speed = cluster->options.bytes_per_second;
     return LATENCY_SECONDS + (double)bytes / (speed > 0 ? speed : FAST_BYTES_PER_SECOND);
+}
+
+/* A server's link carries one message at a time in each direction. Returns how long this one takes
+ * to pass, with its wait. */
+static double occupy_link(sim *cluster, size_t server, bool sends, size_t bytes)
+{
+    double speed = cluster->options.server_bytes_per_second, now = fps_seconds(cluster->now_us);
+    double *until = &cluster->servers.at[server].busy_until[sends];
+    *until = MAX(*until, now) + (double)bytes / (speed > 0 ? speed : FAST_BYTES_PER_SECOND);
+    return *until - now;
+}
+
+static double travel_seconds(sim *cluster, struct sim_route route, bool reply, size_t bytes)
+{
+    if (route.from_coordinator && route.server == 0)
+        return 0;
+    double at_server = occupy_link(cluster, route.server, reply, bytes) + LATENCY_SECONDS;
+    return fmax(at_server, route.from_coordinator ? occupy_link(cluster, 0, !reply, bytes)
+                                                  : sim_transfer_seconds(cluster, bytes));
 }
 
 static void free_message(void *data)
@@ -113,7 +132,8 @@ static void transmit(sim *cluster, struct sim_message message, bool reply, sim_e
     }
     for (int copies = 1 + chance(cluster, cluster->options.repeat, &history->repeated); copies > 0;
          copies--) {
-        double seconds = sim_transfer_seconds(cluster, g_bytes_get_size(message.body));
+        double seconds =
+            travel_seconds(cluster, message.route, reply, g_bytes_get_size(message.body));
         if (chance(cluster, cluster->options.delay, &history->delayed))
             seconds += MAX_DELAY_SECONDS * fps_random_real(&cluster->random);
         g_bytes_ref(message.body);
@@ -145,7 +165,7 @@ static void send_request(sim *cluster, struct sim_caller *caller)
 {
     caller->call = ++cluster->last_number;
     struct sim_message message = {caller, caller->call,    caller->method,
-                                  FPS_OK, caller->request, caller->server};
+                                  FPS_OK, caller->request, caller->route};
     transmit(cluster, message, false, request_arrives);
     message.body = NULL;
     /* Where nothing is lost, repeating a long poll would only slow the simulation. */
@@ -164,6 +184,7 @@ void sim_cancel_call(struct sim_caller *caller)
 void sim_call(sim *cluster, struct sim_caller *caller, enum fps_method method, const void *request)
 {
     sim_cancel_call(caller);
+    caller->is_answered = false;
     caller->method = method;
     caller->request = fps_wire_to_bytes(fps_methods[method].request, request);
     send_request(cluster, caller);
@@ -175,6 +196,7 @@ static void reply_arrives(sim *cluster, void *data)
     if (!is_awaited(message))
         return;
     sim_cancel_call(message->caller);
+    message->caller->is_answered = true;
     message->caller->on_reply(cluster, message->caller, message->status, message->body);
 }
 
@@ -184,7 +206,7 @@ void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status 
     g_autoptr(GBytes) body = fps_wire_to_bytes(fps_methods[request->method].reply, reply);
     transmit(cluster,
              (struct sim_message){request->caller, request->call, request->method, status, body,
-                                  request->server},
+                                  request->route},
              true, reply_arrives);
 }
 

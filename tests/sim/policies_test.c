@@ -125,12 +125,16 @@ START_TEST(each_policy_saves_time_under_stalls_and_keeps_the_accuracy)
     g_autoptr(app_runner) plain_job = job_with("'iterations': 30, 'params': {'solver': 'sgd'}");
     g_autoptr(app_runner) job = job_with(test_format(
         "'iterations': 30, 'params': {'solver': 'sgd'}, 'sync': %s", straggler_policies[_i]));
-    struct sim_options rare = {.stall = 0.01, .stall_seconds = 0.5};
-    g_autoptr(sim) plain = run_to_end(plain_job, WORKERS, rare);
-    g_autoptr(sim) cluster = run_to_end(job, WORKERS, rare);
-    ck_assert_double_lt(sim_train_seconds(cluster),
-                        sim_train_seconds(plain) * (_i == 4 ? 1.3 : 0.7));
-    ck_assert_double_eq_tol(sim_metric(cluster, ACCURACY), sim_metric(plain, ACCURACY), 0.011);
+    double seconds = 0, plain_seconds = 0;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        struct sim_options rare = {seed, .stall = 0.01, .stall_seconds = 0.5};
+        g_autoptr(sim) plain = run_to_end(plain_job, WORKERS, rare);
+        g_autoptr(sim) cluster = run_to_end(job, WORKERS, rare);
+        ck_assert_double_eq_tol(sim_metric(cluster, ACCURACY), sim_metric(plain, ACCURACY), 0.011);
+        seconds += sim_train_seconds(cluster);
+        plain_seconds += sim_train_seconds(plain);
+    }
+    ck_assert_double_lt(seconds, plain_seconds * (_i == 4 ? 1.3 : 0.7));
 }
 END_TEST
 

@@ -7,7 +7,7 @@
 
 struct toy {
     uint64_t width, groups, unit_bytes, state_bytes;
-    bool skewed;
+    bool skewed, keyed;
     double scale;
 };
 
@@ -17,6 +17,7 @@ static const struct fps_setting settings[] = {
     FPS_COUNT(struct toy, unit_bytes, 1000, 8, 1e9, "the size that the plan gives for each unit"),
     FPS_COUNT(struct toy, state_bytes, 8, 8, 1e8, "of each unit"),
     FPS_FLAG(struct toy, skewed, false, "give some units parameters with many records"),
+    FPS_FLAG(struct toy, keyed, false, "give the weights sparse keys"),
     FPS_REAL(struct toy, scale, 1, 0, 1e300, "of the terms"),
     {0},
 };
@@ -48,11 +49,13 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
                   fps_plan_builder *builder, GError **error)
 {
     const struct toy *toy = job->params;
-    return fps_plan_builder_add_table(
-               builder, "weights",
-               (struct fps_table){
-                   .type = FPS_F32, .rows = toy->width, .width = 1, .in_model = true},
-               error) &&
+    return fps_plan_builder_add_table(builder, "weights",
+                                      (struct fps_table){.type = FPS_F32,
+                                                         .rows = toy->width,
+                                                         .width = 1,
+                                                         .in_model = true,
+                                                         .sparse = toy->keyed},
+                                      error) &&
            fps_plan_builder_add_table(
                builder, "latest",
                (struct fps_table){
@@ -106,6 +109,26 @@ static uint64_t first_cell(const struct toy *toy, uint64_t unit)
     return unit % 3 * (toy->width / 4);
 }
 
+static size_t list_keys(const struct fps_update *in, G_GNUC_UNUSED size_t table, uint64_t *keys)
+{
+    const struct toy *toy = in->job->params;
+    size_t count = (toy->width + 1) / 2;
+    for (size_t i = 0; keys != NULL && i < count; i++)
+        keys[i] = toy_key(first_cell(toy, *(const uint64_t *)in->input) + i);
+    return count;
+}
+
+static bool add_to_weights(const struct fps_update *in, fps_contribution *out, uint64_t first,
+                           const double *terms, GError **error)
+{
+    size_t count = list_keys(in, TOY_WEIGHTS, NULL);
+    if (!in->is_gathered[TOY_WEIGHTS])
+        return fps_contribution_add(out, TOY_WEIGHTS, first, terms, count, error);
+    g_autofree uint64_t *keys = g_new(uint64_t, count);
+    list_keys(in, TOY_WEIGHTS, keys);
+    return fps_contribution_add_keys(out, TOY_WEIGHTS, keys, count, terms, error);
+}
+
 static bool update(const struct fps_update *in, fps_contribution *out, GError **error)
 {
     const struct toy *toy = in->job->params;
@@ -117,10 +140,10 @@ static bool update(const struct fps_update *in, fps_contribution *out, GError **
                sizeof memory);
     uint64_t first = first_cell(toy, *(const uint64_t *)in->input);
     size_t count = (toy->width + 1) / 2;
+    const float *weights = (const float *)in->tables[TOY_WEIGHTS] + (toy->keyed ? 0 : first);
     g_autofree double *terms = g_new0(double, count);
     for (size_t i = 0; i < count; i++)
-        terms[i] = toy->scale * term(&random, ((const float *)in->tables[TOY_WEIGHTS])[first + i],
-                                     memory, in->step->args[0]);
+        terms[i] = toy->scale * term(&random, weights[i], memory, in->step->args[0]);
     fps_contribution_totals(out)[0] = terms[0];
     if (in->job->app->has_state) {
         memory = 0.9 * memory + fps_random_real(&random);
@@ -128,7 +151,7 @@ static bool update(const struct fps_update *in, fps_contribution *out, GError **
         memcpy(state + toy->state_bytes - sizeof memory, &memory, sizeof memory);
         fps_contribution_set_state(out, g_bytes_new_take(state, toy->state_bytes));
     }
-    return fps_contribution_add(out, TOY_WEIGHTS, first, terms, count, error) &&
+    return add_to_weights(in, out, first, terms, error) &&
            fps_contribution_add(out, TOY_LATEST, first, terms, count, error) &&
            fps_contribution_add(out, TOY_VISITS, 0, &(double){1}, 1, error);
 }
@@ -167,7 +190,7 @@ static const char *const none[] = {NULL};
         .totals = 1, .has_state = (stateful), .settings = settings,                                \
         .params_bytes = sizeof(struct toy), .preparation_params = none, .prepare = prepare,        \
         .start = start, .check_plan = accept_plan, .check_unit = check_unit,                       \
-        .next_round = next_round, .update = update                                                 \
+        .next_round = next_round, .keys = list_keys, .update = update                              \
     }
 
 static const struct fps_app toy_app = TOY("toy", true);

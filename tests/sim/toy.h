@@ -10,6 +10,12 @@ enum toy_table {
     TOY_VISITS,  /* int32, one cell; each update adds 1 */
 };
 
+/* With the param `keyed`, the weights are a sparse table, in which a cell has this key. */
+static inline uint64_t toy_key(uint64_t cell)
+{
+    return cell * UINT64_C(0x0400000000000001);
+}
+
 /* A prepared job. `members` are JSON members of the job file, such as "\"units\": 8". */
 app_runner *toy_job(const char *app, const char *members);
 

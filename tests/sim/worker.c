@@ -5,6 +5,8 @@
 
 #define DEFAULT_UNIT_SECONDS 0.01
 #define FIXED_CPU_SECONDS 1e-3 /* of each attempt, for pulling and pushing */
+#define MOVED_PAUSE_SECONDS 0.01
+#define RETRY_PAUSE_SECONDS 0.25
 
 struct timer {
     struct sim_worker *worker;
@@ -26,11 +28,10 @@ static struct sim_worker *timer_worker(const struct timer *timer)
     return timer->worker->run == timer->run && !timer->worker->dead ? timer->worker : NULL;
 }
 
-/* Avoids ck_assert, which writes to a file on every call. */
 static void abort_unless(const sim *cluster, bool ok, GError *const *error)
 {
     if (!ok)
-        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s", cluster->options.seed, (*error)->message);
+        sim_abort(cluster, (*error)->message);
 }
 
 static double lap(const sim *cluster, struct sim_worker *worker)
@@ -40,39 +41,83 @@ static double lap(const sim *cluster, struct sim_worker *worker)
     return seconds;
 }
 
-static void drop_pushes(struct sim_worker *worker)
-{
-    for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
-        fps_pushes_clear(&worker->pushes[s]);
-        worker->pushed[s] = 0;
-    }
-}
-
 static void poll_for_task(sim *cluster, struct sim_worker *worker)
 {
     sim_call(cluster, &worker->task_caller, FPS_TASK_NEXT,
              &(struct fps_task_request){worker->run, worker->id, .report = worker->report});
     fps_wire_clear(&fps_report_schema, &worker->report);
-    drop_pushes(worker);
-    worker->refused = false;
 }
 
-/* Sends the next push to a server. False if none is left. */
-static bool push_next(sim *cluster, struct sim_worker *worker, size_t server_index)
+static void give_up(sim *cluster, struct sim_worker *worker)
 {
-    if (worker->pushed[server_index] == worker->pushes[server_index].list.count)
+    fps_wire_clear(&fps_report_schema, &worker->report);
+    poll_for_task(cluster, worker);
+}
+
+/* Sends a server its next pull or push. False if none is left. */
+static bool send_next(sim *cluster, struct sim_worker *worker, size_t server)
+{
+    struct fps_pull pull = {.run = worker->run};
+    struct fps_push push = {.run = worker->run};
+    if (worker->is_pushing ? !fps_run_state_next_push(worker->run_state, server, &push)
+                           : !fps_run_state_next_pull(worker->run_state, server, &pull))
         return false;
-    struct fps_push *push = &worker->pushes[server_index].list.at[worker->pushed[server_index]++];
-    push->run = worker->run;
-    cluster->history.pushed_bytes += fps_chunk_batch_bytes(&push->batch);
-    sim_call(cluster, &worker->shard_callers[server_index], FPS_TABLE_PUSH, push);
+    worker->sent[server] = worker->is_pushing ? push.chunks : pull.chunks;
+    cluster->history.pushed_bytes += fps_chunks_bytes(&push.chunks);
+    FPS_EACH (chunk, pull.chunks)
+        cluster->history.masks_sent += chunk->mask != NULL;
+    sim_call(cluster, &worker->shard_callers[server],
+             worker->is_pushing ? FPS_TABLE_PUSH : FPS_TABLE_PULL,
+             worker->is_pushing ? (void *)&push : &pull);
     return true;
 }
 
-static void on_pushed_all(sim *cluster, struct sim_worker *worker)
+static void compute(sim *cluster, struct sim_worker *worker);
+
+/* Sends what is left of the outbox, and goes on once nothing is. */
+static void transfer(sim *cluster, struct sim_worker *worker)
 {
-    worker->report.push_seconds = lap(cluster, worker);
-    poll_for_task(cluster, worker);
+    worker->refusal = FPS_OK;
+    if (worker->map.version < worker->task.map_version) {
+        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP, &(struct fps_run_query){worker->run});
+    } else if (fps_outbox_route(fps_run_state_outbox(worker->run_state), &worker->map)) {
+        for (size_t server = 0; server < SIM_MAX_SERVERS; server++)
+            worker->busy += send_next(cluster, worker, server);
+    } else if (worker->is_pushing) {
+        worker->report.push_seconds = lap(cluster, worker);
+        poll_for_task(cluster, worker);
+    } else {
+        compute(cluster, worker);
+    }
+}
+
+static void on_paused(sim *cluster, void *timer)
+{
+    if (timer_worker(timer) != NULL)
+        transfer(cluster, timer_worker(timer));
+}
+
+static void on_aside_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+                           GBytes *body)
+{
+    struct sim_worker *worker = caller->worker;
+    uint64_t version = worker->map.version;
+    if (status != FPS_OK)
+        return; /* the run is over */
+    if (caller->method == FPS_RUN_MAP) {
+        fps_wire_clear(&fps_shard_map_schema, &worker->map);
+        g_assert(fps_wire_decode(&fps_shard_map_schema, body, NULL, &worker->map, NULL));
+    } else {
+        worker->report.waited_seconds = lap(cluster, worker);
+    }
+    if (caller->method != FPS_RUN_MAP || worker->map.version != version)
+        transfer(cluster, worker);
+    else if (worker->refusal == FPS_STALE)
+        give_up(cluster, worker);
+    else
+        set_timer(cluster, worker,
+                  worker->refusal == FPS_MOVED ? MOVED_PAUSE_SECONDS : RETRY_PAUSE_SECONDS,
+                  on_paused);
 }
 
 static void on_computed(sim *cluster, void *timer)
@@ -81,11 +126,16 @@ static void on_computed(sim *cluster, void *timer)
     if (worker == NULL || worker->computing != ((struct timer *)timer)->computing)
         return;
     worker->computing = 0;
+    worker->is_pushing = true;
     lap(cluster, worker);
-    for (size_t server_index = 0; server_index < worker->servers; server_index++)
-        worker->busy += push_next(cluster, worker, server_index);
-    if (worker->busy == 0)
-        on_pushed_all(cluster, worker);
+    struct fps_reservation request = {worker->run, worker->id, worker->task.attempt,
+                                      .bytes = fps_run_state_summed_bytes(worker->run_state)};
+    if (worker->report.error != NULL)
+        poll_for_task(cluster, worker);
+    else if (worker->task.free_push_bytes > 0 && request.bytes > worker->task.free_push_bytes)
+        sim_call(cluster, &worker->aside_caller, FPS_TASK_RESERVE, &request);
+    else
+        transfer(cluster, worker);
 }
 
 static double jitter(sim *cluster)
@@ -130,8 +180,7 @@ static void on_aborted(sim *cluster, void *timer)
     if (worker == NULL)
         return;
     cluster->history.aborted++;
-    fps_wire_clear(&fps_report_schema, &worker->report);
-    poll_for_task(cluster, worker);
+    give_up(cluster, worker);
 }
 
 /* A stalled worker notices the cancellation only when its stall ends. */
@@ -161,27 +210,14 @@ static void compute(sim *cluster, struct sim_worker *worker)
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
         ok = fps_run_state_update(worker->run_state, i, thread, &error);
     }
-    if (!ok || !fps_run_state_finish(worker->run_state, worker->pushes, report, &error))
+    if (!ok || !fps_run_state_finish(worker->run_state, report, &error))
         report->error = g_strdup(error->message);
     else if (worker->tamper != NULL)
-        worker->tamper(worker->pushes, report);
+        worker->tamper(&fps_run_state_outbox(worker->run_state)->chunks, report);
     g_clear_error(&error);
     set_timer(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               on_computed);
     check_cancellation(cluster, worker);
-}
-
-/* False if nothing more is needed from the server. */
-static bool pull_next(sim *cluster, struct sim_worker *worker, size_t server_index)
-{
-    struct fps_pull pull = {.run = worker->run};
-    bool needed = fps_run_state_next_pull(worker->run_state, server_index, &pull);
-    if (needed)
-        sim_call(cluster, &worker->shard_callers[server_index], FPS_TABLE_PULL, &pull);
-    FPS_EACH (range, pull.ranges)
-        cluster->history.masks_sent += range->mask != NULL;
-    fps_wire_clear(&fps_pull_schema, &pull);
-    return needed;
 }
 
 /* Returns the bytes that had to be fetched. */
@@ -201,10 +237,8 @@ static void on_loaded(sim *cluster, void *timer)
     if (worker == NULL)
         return;
     worker->report.load_seconds = lap(cluster, worker);
-    for (size_t server_index = 0; server_index < worker->servers; server_index++)
-        worker->busy += pull_next(cluster, worker, server_index);
-    if (worker->busy == 0)
-        compute(cluster, worker);
+    worker->is_pushing = false;
+    transfer(cluster, worker);
 }
 
 static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status status, GBytes *body)
@@ -230,40 +264,46 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
     set_timer(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, on_loaded);
 }
 
-static bool insert_rows(sim *cluster, struct sim_worker *worker, size_t server_index, GBytes *body)
+static void insert_rows(sim *cluster, struct sim_worker *worker, struct fps_chunks asked,
+                        GBytes *body)
 {
     GError *error = NULL;
-    struct fps_chunk_batch batch = {0};
+    struct fps_rows_reply reply = {0};
     abort_unless(cluster,
-                 fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &batch, &error) &&
-                     fps_run_state_insert(worker->run_state, server_index, &batch, &error),
+                 fps_wire_decode(&fps_rows_reply_schema, body, NULL, &reply, &error) &&
+                     fps_run_state_insert(worker->run_state, &(struct fps_pull){.chunks = asked},
+                                          &reply, &error),
                  &error);
-    worker->report.pulled_bytes += fps_chunk_batch_bytes(&batch);
-    cluster->history.states_pulled += batch.states.count;
-    fps_chunk_batch_clear(&batch);
-    return pull_next(cluster, worker, server_index);
+    worker->report.pulled_bytes += fps_chunks_bytes(&reply.chunks);
+    FPS_EACH (chunk, reply.chunks)
+        cluster->history.states_pulled += chunk->table == cluster->plan->tables.count;
+    fps_chunks_clear(&reply.chunks);
 }
 
 static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
                            GBytes *body)
 {
     struct sim_worker *worker = caller->worker;
-    size_t server_index = (size_t)(caller - worker->shard_callers);
-    bool pulling = caller->method == FPS_TABLE_PULL;
-    if (status != FPS_OK && status != FPS_STALE)
-        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
-                     fps_methods[caller->method].name);
-    worker->refused |= status != FPS_OK;
-    bool has_more = status == FPS_OK && (pulling ? insert_rows(cluster, worker, server_index, body)
-                                                 : push_next(cluster, worker, server_index));
-    if (has_more || --worker->busy > 0)
+    size_t server = caller->route.server;
+    if (status == FPS_OK && worker->is_pushing)
+        fps_run_state_pushed(worker->run_state, &(struct fps_push){.chunks = worker->sent[server]});
+    else if (status == FPS_OK)
+        insert_rows(cluster, worker, worker->sent[server], body);
+    else if (status == FPS_STALE || status == FPS_MOVED || status == FPS_UNREACHABLE)
+        worker->refusal = status;
+    else if (worker->tamper != NULL)
+        worker->refusal = FPS_INVALID;
+    else
+        sim_abort(cluster, test_format("%s failed", fps_methods[caller->method].name));
+    fps_list_clear(worker->sent[server]);
+    if ((status == FPS_OK && send_next(cluster, worker, server)) || --worker->busy > 0)
         return;
-    if (worker->refused) {
-        fps_wire_clear(&fps_report_schema, &worker->report);
+    if (worker->refusal == FPS_OK)
+        transfer(cluster, worker);
+    else if (worker->refusal == FPS_INVALID)
         poll_for_task(cluster, worker);
-    } else {
-        (pulling ? compute : on_pushed_all)(cluster, worker);
-    }
+    else
+        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP, &(struct fps_run_query){worker->run});
 }
 
 static void on_prefetched(sim *cluster, void *timer)
@@ -293,8 +333,11 @@ void sim_worker_clear(struct sim_worker *worker)
 {
     sim_cancel_call(&worker->task_caller);
     sim_cancel_call(&worker->prefetch_caller);
-    for (size_t s = 0; s < SIM_MAX_SERVERS; s++)
+    sim_cancel_call(&worker->aside_caller);
+    for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
         sim_cancel_call(&worker->shard_callers[s]);
+        fps_list_clear(worker->sent[s]);
+    }
     worker->busy = worker->computing = worker->cancelled = 0;
     g_clear_pointer(&worker->task_inputs, g_free);
     g_clear_pointer(&worker->run_state, fps_run_state_free);
@@ -302,8 +345,8 @@ void sim_worker_clear(struct sim_worker *worker)
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
     fps_wire_clear(&fps_prefetch_request_schema, &worker->prefetch);
-    drop_pushes(worker);
-    worker->task_poll = worker->prefetch_poll = (struct sim_message){0};
+    fps_wire_clear(&fps_shard_map_schema, &worker->map);
+    worker->task_poll = worker->prefetch_poll = worker->push_poll = (struct sim_message){0};
 }
 
 void sim_worker_join(sim *cluster, struct sim_worker *worker)
@@ -311,16 +354,16 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
     worker->loaded_units = g_hash_table_new(NULL, NULL);
-    worker->servers = cluster->shard_client.count;
-    for (size_t s = 0; s < worker->servers; s++)
-        worker->shard_callers[s] = (struct sim_caller){
-            .on_reply = on_shard_reply, .worker = worker, .server = cluster->shard_group[s]};
+    for (size_t s = 0; s < SIM_MAX_SERVERS; s++)
+        worker->shard_callers[s] =
+            (struct sim_caller){.on_reply = on_shard_reply, .worker = worker, .route.server = s};
     worker->run_state =
-        fps_run_state_new(cluster->job->job, cluster->plan, worker->servers,
+        fps_run_state_new(cluster->job->job, cluster->plan,
                           (struct fps_worker_env){.threads = worker->threads,
                                                   .memory_bytes = cluster->options.memory_bytes},
                           NULL);
     worker->task_caller = (struct sim_caller){.on_reply = on_task, .worker = worker};
+    worker->aside_caller = (struct sim_caller){.on_reply = on_aside_reply, .worker = worker};
     worker->prefetch_caller = (struct sim_caller){.on_reply = on_prefetch_reply, .worker = worker};
     worker->prefetch = (struct fps_prefetch_request){
         .run = worker->run,

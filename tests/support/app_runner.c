@@ -1,5 +1,6 @@
 #include "tests/support/app_runner.h"
 #include "apps/api/site_data.h"
+#include "common/base/parallel.h"
 
 #include <math.h>
 #include <string.h>
@@ -36,6 +37,7 @@ void app_runner_free(app_runner *run)
 {
     g_clear_pointer(&run->run_state, fps_run_state_free);
     g_clear_pointer(&run->registry, fps_shard_registry_free);
+    fps_table_client_clear(&run->client);
     FPS_EACH (site, run->sites)
         g_bytes_unref(site->input);
     fps_list_clear(run->sites);
@@ -60,44 +62,45 @@ static bool check_all(app_runner *run, GError **error)
     return true;
 }
 
-bool app_runner_open_shards(app_runner *run, struct fps_shard_client *shard_client, GError **error)
+bool app_runner_open_shards(app_runner *run, fps_table_client *client, GError **error)
 {
-    bool ok = fps_shard_client_open(shard_client, 0, error);
-    for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++) {
-        const struct fps_digest *initial = &shard_client->plan->tables.at[t].initial;
+    const struct fps_plan *plan = &run->builder->plan;
+    bool ok = fps_table_client_open(client, error);
+    for (size_t t = 0; ok && t < plan->tables.count; t++) {
+        const struct fps_digest *initial = &plan->tables.at[t].initial;
         ok = !fps_digest_is_set(initial) ||
-             fps_shard_client_load_table(shard_client, t, find_blob(run, initial), error);
+             fps_table_client_load_table(client, t, find_blob(run, initial), error);
     }
     return ok;
 }
 
-static bool append_shard(void *whole, const struct fps_chunk_batch *batch,
-                         G_GNUC_UNUSED GError **error)
+static bool append(void *whole, GBytes *bytes, G_GNUC_UNUSED GError **error)
 {
-    GBytes *cells = batch->chunks.at[0].data;
-    g_byte_array_append(whole, g_bytes_get_data(cells, NULL), (guint)g_bytes_get_size(cells));
+    g_byte_array_append(whole, fps_data_of(bytes), (guint)fps_size_of(bytes));
     return true;
 }
 
-GBytes *test_copy_table(const struct fps_shard_client *shard_client, uint64_t round, size_t table)
+GBytes *test_copy_table(fps_table_client *client, size_t table)
 {
     g_autoptr(GByteArray) whole = g_byte_array_new();
-    bool ok = fps_shard_client_broadcast(shard_client, FPS_SHARD_SNAPSHOT, round, NULL) &&
-              fps_shard_client_read_table(shard_client, round, table, 0,
-                                          (struct fps_sink){append_shard, whole}, NULL);
-    return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
+    g_autoptr(GError) error = NULL;
+    return fps_table_client_copy_table(client, table, (struct fps_byte_sink){append, whole}, &error)
+               ? g_byte_array_free_to_bytes(g_steal_pointer(&whole))
+               : NULL;
 }
 
-GBytes *app_runner_table(const app_runner *run, size_t table)
+GBytes *app_runner_table(app_runner *run, size_t table)
 {
-    return test_copy_table(&run->shard_client, run->driver.rounds, table);
+    return test_copy_table(&run->client, table);
 }
 
 static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method method,
-                  void *request, void *reply, GError **error)
+                  const void *request, void *reply, GError **error)
 {
-    return fps_shard_registry_serve(registry, method, request, reply, error);
+    return fps_shard_registry_serve(registry, FPS_ROLE_ADMIN, method, request, reply, error);
 }
+
+const struct fps_table_hooks test_direct_hooks = {serve, .serial = true};
 
 static bool build_plan(app_runner *run, GError **error)
 {
@@ -148,10 +151,10 @@ bool app_runner_prepare(app_runner *run, GError **error)
 {
     if (!build_plan(run, error) || !check_all(run, error))
         return false;
-    run->registry = fps_shard_registry_new();
-    run->shard_client =
-        (struct fps_shard_client){0, &run->builder->plan, 1, serve, .self = run->registry};
-    return app_runner_open_shards(run, &run->shard_client, error);
+    run->registry = fps_shard_registry_new(run->in_parallel ? run->env.threads : 1, UINT64_MAX);
+    run->client = (fps_table_client){&test_direct_hooks, .self = run->registry};
+    fps_table_client_init_job(&run->client, 0, &run->builder->plan, run->job->app->has_state, 1);
+    return app_runner_open_shards(run, &run->client, error);
 }
 
 static struct fps_task next_task(app_runner *run)
@@ -172,35 +175,54 @@ static struct fps_task next_task(app_runner *run)
     return task;
 }
 
+static bool transfer(app_runner *run, bool pulls, GError **error)
+{
+    g_autoptr(GBytes) owners = g_bytes_new_static(run->client.owners, run->client.shardings.shards);
+    struct fps_shard_map map = {1, {&(struct fps_server_address){(char *)""}, 1}, owners};
+    bool ok = true;
+    while (ok && fps_outbox_route(fps_run_state_outbox(run->run_state), &map)) {
+        struct fps_pull pull = {0};
+        struct fps_push push = {0};
+        struct fps_rows_reply reply = {0};
+        if (pulls && fps_run_state_next_pull(run->run_state, 0, &pull))
+            ok = serve(run->registry, 0, FPS_TABLE_PULL, &pull, &reply, error) &&
+                 fps_run_state_insert(run->run_state, &pull, &reply, error);
+        else if (fps_run_state_next_push(run->run_state, 0, &push))
+            ok = serve(run->registry, 0, FPS_TABLE_PUSH, &push, &reply, error);
+        fps_run_state_pushed(run->run_state, &push);
+        fps_chunks_clear(&reply.chunks);
+        fps_list_clear(pull.chunks);
+        fps_list_clear(push.chunks);
+    }
+    return ok;
+}
+
+static bool update(void *context, size_t index, unsigned thread, GError **error)
+{
+    const app_runner *run = context;
+    return fps_run_state_update(run->run_state, index,
+                                run->in_parallel ? thread : (unsigned)(index % run->env.threads),
+                                error);
+}
+
 static bool run_attempt(app_runner *run, const struct fps_task *task, struct fps_report *report,
                         GError **error)
 {
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
     for (size_t i = 0; i < task->units.count; i++)
         inputs[i] = app_runner_unit(run, task->units.at[i]);
-    bool ok = fps_run_state_begin(run->run_state, task, inputs, error);
-    for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->run_state, 0, &pull);) {
-        struct fps_chunk_batch batch = {0};
-        ok = fps_shard_registry_serve(run->registry, FPS_TABLE_PULL, &pull, &batch, error) &&
-             fps_run_state_insert(run->run_state, 0, &batch, error);
-        fps_chunk_batch_clear(&batch);
-        fps_wire_clear(&fps_pull_schema, &pull);
-    }
-    for (size_t i = 0; ok && i < task->units.count; i++)
-        ok = fps_run_state_update(run->run_state, i, (unsigned)(i % run->env.threads), error);
-    struct fps_pushes pushes = {0};
-    ok = ok && fps_run_state_finish(run->run_state, &pushes, report, error);
-    FPS_EACH (push, pushes.list)
-        ok = ok && fps_shard_registry_serve(run->registry, FPS_TABLE_PUSH, push, NULL, error);
-    struct fps_commit commit = {
-        0, task->round, task->step,
-        .accepted = {&(struct fps_accepted){task->attempt, .pushes = pushes.list.count}, 1}};
+    bool ok =
+        fps_run_state_begin(run->run_state, task, inputs, error) && transfer(run, true, error);
+    ok = ok && fps_parallel_for(task->units.count, run->in_parallel ? run->env.threads : 1, update,
+                                run, error);
+    ok = ok && fps_run_state_finish(run->run_state, report, error) && transfer(run, false, error);
+    struct fps_commit commit = {0, task->round, task->step,
+                                .accepted = {&(struct fps_accepted){.sender = task->attempt}, 1}};
     for (size_t i = 0; ok && task->step.sampled && i < task->units.count; i++)
         commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
     commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
-    fps_pushes_clear(&pushes);
-    return ok && fps_shard_client_commit(&run->shard_client, &commit, &run->driver.optimizer_stats,
-                                         error);
+    return ok &&
+           fps_table_client_commit(&run->client, &commit, &run->driver.optimizer_stats, error);
 }
 
 bool app_runner_round(app_runner *run, GError **error)
@@ -209,7 +231,7 @@ bool app_runner_round(app_runner *run, GError **error)
     const struct fps_plan *plan = &run->builder->plan;
     struct fps_driver *driver = &run->driver;
     if (run->run_state == NULL &&
-        ((run->run_state = fps_run_state_new(run->job, plan, 1, run->env, error)) == NULL ||
+        ((run->run_state = fps_run_state_new(run->job, plan, run->env, error)) == NULL ||
          !app->next_round(run->job, plan, NULL, driver, error)))
         return false;
     if (driver->stop_reason != NULL)

@@ -2,8 +2,8 @@
  * scheduler or network. */
 #pragma once
 
-#include "server/table/shard/shard_client.h"
-#include "server/table/shard/shard_registry.h"
+#include "server/table/control/table_client.h"
+#include "server/table/shard_registry.h"
 #include "worker/run/run_state.h"
 
 typedef struct app_runner {
@@ -12,10 +12,12 @@ typedef struct app_runner {
     fps_plan_builder *builder;
     struct fps_driver driver;
     struct fps_worker_env env; /* may be changed before the first round */
+    bool
+        in_parallel; /* whether those threads are real, and the shards have as many; set it first */
     GString *headline;
 
     fps_shard_registry *registry;
-    struct fps_shard_client shard_client; /* of one server, which has `registry` */
+    fps_table_client client; /* of one server, which has `registry` */
     fps_run_state *run_state;
     uint64_t attempts[FPS_MAX_GROUPS]; /* the last attempt that ran each group */
     atomic_bool stopping;
@@ -47,10 +49,13 @@ bool app_runner_run(app_runner *run, const char *folder, GError **error);
 GBytes *app_runner_unit(app_runner *run, size_t unit);
 
 /* A copy of a table's current cells, in the store's format. */
-GBytes *app_runner_table(const app_runner *run, size_t table);
+GBytes *app_runner_table(app_runner *run, size_t table);
 
-/* Copies a table from any shard client, whose open round is `round`. NULL if a call fails. */
-GBytes *test_copy_table(const struct fps_shard_client *shard_client, uint64_t round, size_t table);
+/* Copies a table through any client. NULL if a call fails. */
+GBytes *test_copy_table(fps_table_client *client, size_t table);
 
-/* Opens the shards of a prepared job through `shard_client`, and loads their initial rows. */
-bool app_runner_open_shards(app_runner *run, struct fps_shard_client *shard_client, GError **error);
+/* Opens the shards of a prepared job through `client`, and loads their initial rows. */
+bool app_runner_open_shards(app_runner *run, fps_table_client *client, GError **error);
+
+/* For a client of one server, whose `self` is that server's shard registry. */
+extern const struct fps_table_hooks test_direct_hooks;

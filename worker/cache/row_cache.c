@@ -1,36 +1,32 @@
 #include "worker/cache/row_cache.h"
 
-enum {
-    MAX_PULL_SHARDS = 256,
-    MAX_PULL_BLOCKS = 1 << 18, /* with masks, which take time to make */
-};
-
 static void reset_read_sets(struct fps_row_cache *cache)
 {
     for (size_t t = 0; t < cache->plan->tables.count; t++)
-        fps_table_cache_reset(&cache->tables[t], &cache->plan->tables.at[t],
-                              cache->job->app->reads == NULL);
+        fps_table_cache_reset(&cache->tables[t], cache->job->app->reads == NULL);
     memset(cache->last_run, 0, cache->plan->units.count * sizeof *cache->last_run);
 }
 
 void fps_row_cache_init(struct fps_row_cache *cache, const fps_job *job,
-                        const struct fps_plan *plan, size_t servers, uint64_t memory_bytes)
+                        const struct fps_plan *plan, const struct fps_shardings *shardings,
+                        uint64_t memory_bytes)
 {
     *cache = (struct fps_row_cache){job, plan, memory_bytes,
                                     .last_run = g_new(uint64_t, plan->units.count)};
     uint64_t all_bytes = fps_plan_memory_bytes(plan, &(struct fps_mem_budget){.table_copies = 1});
     cache->low_memory = memory_bytes > 0 && all_bytes > memory_bytes / 2;
-    fps_list_reset(cache->wanted, servers);
+    for (size_t t = 0; t < plan->tables.count; t++)
+        cache->tables[t] =
+            (struct fps_table_cache){&plan->tables.at[t], .sharding = &shardings->at[t]};
     reset_read_sets(cache);
 }
 
 void fps_row_cache_clear(struct fps_row_cache *cache)
 {
-    for (size_t t = 0; t < cache->plan->tables.count; t++)
+    for (size_t t = 0; t < cache->plan->tables.count; t++) {
         fps_table_cache_clear(&cache->tables[t]);
-    FPS_EACH (wanted, cache->wanted)
-        fps_list_clear(wanted->ranges);
-    fps_list_clear(cache->wanted);
+        fps_gathered_rows_clear(&cache->gathered[t]);
+    }
     g_free(cache->last_run);
 }
 
@@ -46,16 +42,21 @@ static bool is_outdated(const struct fps_row_cache *cache)
     return 3 * gone > kept;
 }
 
+static struct fps_update update_of(const struct fps_row_cache *cache, uint64_t unit, GBytes *input)
+{
+    return (struct fps_update){cache->job, cache->plan, .unit = unit,
+                               .input = g_bytes_get_data(input, NULL),
+                               .input_bytes = g_bytes_get_size(input)};
+}
+
 static void add_read_set(struct fps_row_cache *cache, uint64_t unit, GBytes *input)
 {
-    struct fps_update update = {cache->job, cache->plan, .unit = unit,
-                                .input = g_bytes_get_data(input, NULL),
-                                .input_bytes = g_bytes_get_size(input)};
+    struct fps_update update = update_of(cache, unit, input);
     const struct fps_app *app = cache->job->app;
     for (size_t t = 0; app->reads != NULL && t < cache->plan->tables.count; t++) {
         struct fps_table_cache *table_cache = &cache->tables[t];
         if (!table_cache->whole && !app->reads(&update, t, fps_table_cache_read_set(table_cache)))
-            fps_table_cache_reset(table_cache, table_cache->shape, true);
+            fps_table_cache_reset(table_cache, true);
     }
 }
 
@@ -135,72 +136,75 @@ static void update_read_sets(struct fps_row_cache *cache, const struct fps_task 
     }
 }
 
-static bool want_table(struct fps_row_cache *cache, size_t t)
+/* Sets `*needs_cache` if the task reads other tables than those that are gathered. */
+static bool gather(struct fps_row_cache *cache, const struct fps_task *task, GBytes *const *inputs,
+                   struct fps_outbox *outbox, bool *needs_cache, GError **error)
 {
-    bool any = false;
-    for (uint64_t s = 0; s < cache->tables[t].sharding.shards; s++) {
-        if (!fps_table_cache_lacks(&cache->tables[t], s, cache->probing))
+    g_autofree struct fps_update *units = NULL;
+    for (size_t t = 0; t < cache->plan->tables.count; t++) {
+        fps_gathered_rows_clear(&cache->gathered[t]);
+        if (!task->step.tables[t].read || task->units.count == 0)
             continue;
-        struct fps_wanted_shards *wanted =
-            &cache->wanted.at[fps_shard_owner(t, s, cache->wanted.count)];
-        *fps_list_add(wanted->ranges) = (struct fps_range){.table = t, .shard = s};
-        any = true;
+        if (outbox->shardings->at[t].interleaved && units == NULL) {
+            units = g_new(struct fps_update, task->units.count);
+            for (size_t i = 0; i < task->units.count; i++)
+                units[i] = update_of(cache, task->units.at[i], inputs[i]);
+        }
+        if (outbox->shardings->at[t].interleaved &&
+            !fps_gathered_rows_request(&cache->gathered[t], units, task->units.count, t, outbox,
+                                       error))
+            return false;
+        *needs_cache |= cache->gathered[t].rows == NULL;
     }
-    return any;
+    *needs_cache |= units == NULL;
+    return true;
 }
 
 bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
-                         GBytes *const *inputs, GError **error)
+                         GBytes *const *inputs, struct fps_outbox *outbox, GError **error)
 {
+    bool needs_cache = false;
     cache->probing = task->probe;
-    FPS_EACH (wanted, cache->wanted)
-        wanted->ranges.count = wanted->next = 0;
     cache->units = task->units.count;
-    if (!task->probe && !cache->low_memory)
+    if (!gather(cache, task, inputs, outbox, &needs_cache, error))
+        return false;
+    if (needs_cache && !task->probe && !cache->low_memory)
         update_read_sets(cache, task, inputs);
-    else if (!task->probe && !admit_units_that_fit(cache, task, inputs, error))
+    else if (needs_cache && !task->probe && !admit_units_that_fit(cache, task, inputs, error))
         return false;
     for (size_t t = 0; t < cache->plan->tables.count; t++) {
-        bool read = task->step.tables[t].read;
+        bool read = task->step.tables[t].read && cache->gathered[t].rows == NULL &&
+                    !outbox->shardings->at[t].sparse;
+        size_t before = outbox->chunks.count;
         if (task->probe && read && cache->tables[t].version == 0)
             return fps_fail(error, FPS_FAILED, "there are no rows to replay a probe on");
-        if (task->probe && cache->pulled[t])
-            want_table(cache, t);
-        if (task->probe)
-            continue;
-        if (read && !fps_table_cache_set_version(&cache->tables[t], task->versions[t],
-                                                 cache->low_memory, error))
+        if (!task->probe && read &&
+            !fps_table_cache_set_version(&cache->tables[t], task->versions[t], cache->low_memory,
+                                         error))
             return false;
-        cache->pulled[t] = read && want_table(cache, t);
+        if (read && (!task->probe || cache->pulled[t]))
+            fps_table_cache_request(&cache->tables[t], t, task->probe, &outbox->chunks);
+        cache->pulled[t] = task->probe ? cache->pulled[t] : outbox->chunks.count > before;
     }
     return true;
 }
 
-void fps_row_cache_missing(const struct fps_row_cache *cache, size_t server, struct fps_pull *pull)
+bool fps_row_cache_insert(struct fps_row_cache *cache, const struct fps_chunk *asked,
+                          const struct fps_chunk *chunk, uint64_t round)
 {
-    const struct fps_wanted_shards *wanted = &cache->wanted.at[server];
-    uint64_t blocks = 0;
-    for (size_t i = wanted->next; i < wanted->ranges.count && blocks < MAX_PULL_BLOCKS &&
-                                  pull->ranges.count < MAX_PULL_SHARDS;
-         i++) {
-        struct fps_range range = wanted->ranges.at[i];
-        const struct fps_table_cache *table_cache = &cache->tables[range.table];
-        range.mask = fps_table_cache_mask(table_cache, range.shard, cache->probing);
-        blocks += table_cache->whole ? 0 : table_cache->sharding.shard_blocks;
-        *fps_list_add(pull->ranges) = range;
-    }
+    if (cache->gathered[asked->table].rows != NULL)
+        return fps_gathered_rows_insert(&cache->gathered[asked->table], asked, chunk);
+    return cache->probing || fps_table_cache_insert(&cache->tables[asked->table], chunk, round);
 }
 
-bool fps_row_cache_insert(struct fps_row_cache *cache, size_t server, const struct fps_chunk *chunk,
-                          GError **error)
+void fps_row_cache_lend(const struct fps_row_cache *cache, size_t index, struct fps_update *update)
 {
-    struct fps_wanted_shards *wanted = &cache->wanted.at[server];
-    if (!fps_chunk_check(chunk, cache->plan, error))
-        return false;
-    if (wanted->next == wanted->ranges.count ||
-        chunk->table != wanted->ranges.at[wanted->next].table)
-        return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    return fps_table_cache_insert(&cache->tables[chunk->table],
-                                  wanted->ranges.at[wanted->next++].shard, chunk, cache->probing,
-                                  error);
+    for (size_t t = 0; t < cache->plan->tables.count; t++) {
+        const struct fps_gathered_rows *gathered = &cache->gathered[t];
+        update->is_gathered[t] = gathered->rows != NULL;
+        if (update->is_gathered[t])
+            update->tables[t] = gathered->rows + gathered->starts.at[index] * gathered->row_bytes;
+        else if (update->step->tables[t].read)
+            update->tables[t] = cache->tables[t].cells;
+    }
 }

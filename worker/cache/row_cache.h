@@ -2,20 +2,15 @@
  *
  * Scanning a unit's input for the rows that it reads costs about as much as a round, so it is done
  * once, and the read sets of all units are merged. They are rebuilt when many of the units have
- * left.
+ * left. A task that reads little of a sparse or lazy table gets just those rows instead.
  *
  * If the tables are too large for the machine, the cache admits as many of a task's units as fit,
  * and the rest come back in later tasks. */
 #pragma once
 
 #include "proto/wire/messages.h"
+#include "worker/cache/gathered_rows.h"
 #include "worker/cache/table_cache.h"
-
-/* The shards that are still to come from one server. */
-struct fps_wanted_shards {
-    FPS_LIST(struct fps_range) ranges; /* without masks */
-    size_t next;
-};
 
 struct fps_row_cache {
     const fps_job *job;
@@ -23,25 +18,29 @@ struct fps_row_cache {
     uint64_t memory_bytes;
     bool low_memory; /* the memory could not hold all the tables */
     struct fps_table_cache tables[FPS_MAX_TABLES];
+    struct fps_gathered_rows gathered[FPS_MAX_TABLES];
     bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
     bool probing;
     size_t units; /* how many of the task's units, from the first, were admitted */
-    FPS_LIST(struct fps_wanted_shards) wanted; /* by server */
 
     uint64_t *last_run; /* by unit: 1 + its last round, or 0 if its read set is not kept */
     uint64_t group_last_run[FPS_MAX_GROUPS];
 };
 
 void fps_row_cache_init(struct fps_row_cache *cache, const fps_job *job,
-                        const struct fps_plan *plan, size_t servers, uint64_t memory_bytes);
+                        const struct fps_plan *plan, const struct fps_shardings *shardings,
+                        uint64_t memory_bytes);
 void fps_row_cache_clear(struct fps_row_cache *cache);
 
-/* Works out what `task` needs pulled, from the input of each of its units. A probe pulls what the
- * last task did, and drops it. FPS_CONFLICT if even one unit's rows do not fit in memory. */
+/* Adds what `task` needs pulled to the outbox, from the input of each of its units. A probe pulls
+ * what the last task did, and drops it. FPS_CONFLICT if even one unit's rows do not fit in memory.
+ */
 bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
-                         GBytes *const *inputs, GError **error);
+                         GBytes *const *inputs, struct fps_outbox *outbox, GError **error);
 
-/* Adds the next ranges that a server has yet to send. Threads may handle different servers. */
-void fps_row_cache_missing(const struct fps_row_cache *cache, size_t server, struct fps_pull *pull);
-bool fps_row_cache_insert(struct fps_row_cache *cache, size_t server, const struct fps_chunk *chunk,
-                          GError **error);
+/* As fps_table_cache_insert. Threads may handle different shards. */
+bool fps_row_cache_insert(struct fps_row_cache *cache, const struct fps_chunk *asked,
+                          const struct fps_chunk *chunk, uint64_t round);
+
+/* Sets the tables for the update of the task's unit number `index`. */
+void fps_row_cache_lend(const struct fps_row_cache *cache, size_t index, struct fps_update *update);

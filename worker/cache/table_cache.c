@@ -6,8 +6,9 @@
 #include <sys/mman.h>
 
 enum {
-    NEEDED = 1, /* the bit that fps_read_set_add sets */
-    PRESENT = 2,
+    NEEDED = 1,  /* the bit that fps_read_set_add sets */
+    PRESENT = 2, /* in the current version */
+    HELD = 4,    /* in that or an earlier one, which its shard's changes would bring up to date */
 };
 
 enum {
@@ -25,20 +26,20 @@ struct block_flags {
 
 static struct block_flags all_blocks(const struct fps_table_cache *cache)
 {
-    return (struct block_flags){
-        cache->blocks, cache->whole
-                           ? cache->sharding.shards
-                           : fps_row_blocks_in(&cache->sharding, fps_table_cells(cache->shape))};
+    const struct fps_sharding *sharding = cache->sharding;
+    return (struct block_flags){cache->blocks,
+                                cache->whole ? sharding->shards
+                                             : ((sharding->rows - 1) >> sharding->block_shift) + 1};
 }
 
 static struct block_flags blocks_of(const struct fps_table_cache *cache, uint64_t shard)
 {
-    const struct fps_sharding *sharding = &cache->sharding;
+    const struct fps_sharding *sharding = cache->sharding;
     if (cache->whole)
         return (struct block_flags){cache->blocks + shard, 1};
-    return (struct block_flags){
-        cache->blocks + shard * sharding->shard_blocks,
-        fps_row_blocks_in(sharding, fps_shard_cells(cache->shape, sharding, shard))};
+    return (struct block_flags){cache->blocks +
+                                    (shard * sharding->shard_rows >> sharding->block_shift),
+                                fps_shard_blocks(sharding, shard)};
 }
 
 static size_t allocation_bytes(const struct fps_table *shape)
@@ -47,24 +48,25 @@ static size_t allocation_bytes(const struct fps_table *shape)
                                      : fps_table_bytes(shape);
 }
 
-void fps_table_cache_reset(struct fps_table_cache *cache, const struct fps_table *shape, bool whole)
+void fps_table_cache_reset(struct fps_table_cache *cache, bool whole)
 {
-    cache->shape = shape;
-    cache->sharding = fps_table_sharding(shape);
+    const struct fps_table *shape = cache->shape;
     cache->whole =
-        whole || cache->sharding.block_shift < 0 || fps_table_bytes(shape) <= SMALL_TABLE_BYTES;
+        whole || cache->sharding->block_shift < 0 || fps_table_bytes(shape) <= SMALL_TABLE_BYTES;
+    if (cache->since == NULL)
+        cache->since = g_new0(uint64_t, cache->sharding->shards);
     cache->version = 0;
     g_free(cache->blocks);
     cache->blocks = g_malloc0(all_blocks(cache).count);
     if (cache->whole)
-        memset(cache->blocks, NEEDED, cache->sharding.shards);
-    if (cache->lazy && shape->type != FPS_COUNTS)
+        memset(cache->blocks, NEEDED, cache->sharding->shards);
+    if (cache->is_mapped && shape->type != FPS_COUNTS)
         madvise(cache->cells, allocation_bytes(shape), MADV_DONTNEED);
 }
 
 static void drop_rows(struct fps_table_cache *cache)
 {
-    for (size_t s = 0; cache->rows != NULL && s < cache->sharding.shards; s++)
+    for (size_t s = 0; cache->rows != NULL && s < cache->sharding->shards; s++)
         g_clear_slist(&cache->rows[s], g_free);
 }
 
@@ -72,8 +74,9 @@ void fps_table_cache_clear(struct fps_table_cache *cache)
 {
     drop_rows(cache);
     g_free(cache->rows);
+    g_free(cache->since);
     g_free(cache->blocks);
-    if (cache->lazy)
+    if (cache->is_mapped)
         munmap(cache->cells, allocation_bytes(cache->shape));
     else
         free(cache->cells);
@@ -81,7 +84,7 @@ void fps_table_cache_clear(struct fps_table_cache *cache)
 
 struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *cache)
 {
-    return (struct fps_read_set){cache->blocks, (unsigned)cache->sharding.block_shift};
+    return (struct fps_read_set){cache->blocks, (unsigned)cache->sharding->block_shift};
 }
 
 static size_t count_needed(struct block_flags blocks)
@@ -96,7 +99,7 @@ void fps_table_cache_choose_whole(struct fps_table_cache *cache)
 {
     struct block_flags blocks = all_blocks(cache);
     if (!cache->whole && 4 * count_needed(blocks) > 3 * blocks.count)
-        fps_table_cache_reset(cache, cache->shape, true);
+        fps_table_cache_reset(cache, true);
 }
 
 uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache)
@@ -104,7 +107,7 @@ uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache)
     struct block_flags blocks = all_blocks(cache);
     uint64_t table_bytes = fps_table_bytes(cache->shape);
     if (cache->whole)
-        return table_bytes;
+        return cache->sharding->sparse ? 0 : table_bytes;
     /* One row block brings in a whole page. */
     size_t together = MAX(PAGE_BYTES * blocks.count / table_bytes, 1), touched = 0;
     for (size_t b = 0; b < blocks.count; b += together)
@@ -115,15 +118,15 @@ uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache)
 
 /* Updates read rows at random, and huge pages spare them most misses of the TLB. But a table that
  * is large for the machine gets small ones, of which the needed rows touch fewer bytes. */
-static void allocate(struct fps_table_cache *cache, bool lazy)
+static void allocate(struct fps_table_cache *cache, bool maps)
 {
     size_t size_bytes = allocation_bytes(cache->shape);
-    if (lazy) {
+    if (maps) {
         void *pages = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        cache->lazy = pages != MAP_FAILED;
-        cache->cells = cache->lazy ? pages : NULL;
-        if (cache->lazy && !cache->whole)
+        cache->is_mapped = pages != MAP_FAILED;
+        cache->cells = cache->is_mapped ? pages : NULL;
+        if (cache->is_mapped && !cache->whole)
             madvise(pages, size_bytes, MADV_NOHUGEPAGE);
         return;
     }
@@ -134,24 +137,24 @@ static void allocate(struct fps_table_cache *cache, bool lazy)
         madvise(cache->cells, rounded, MADV_HUGEPAGE);
 }
 
-bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version, bool lazy,
+bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version, bool maps,
                                  GError **error)
 {
     if (cache->version == version)
         return true;
     if (cache->cells == NULL)
-        allocate(cache, lazy);
+        allocate(cache, maps);
     if (cache->cells == NULL)
         return fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"",
                         cache->shape->name);
     cache->version = version;
     struct block_flags blocks = all_blocks(cache);
     for (size_t b = 0; b < blocks.count; b++)
-        blocks.at[b] &= NEEDED;
+        blocks.at[b] &= cache->shape->type != FPS_COUNTS ? NEEDED | HELD : NEEDED;
     if (cache->shape->type != FPS_COUNTS)
         return true;
     if (cache->rows == NULL)
-        cache->rows = g_new0(GSList *, cache->sharding.shards);
+        cache->rows = g_new0(GSList *, cache->sharding->shards);
     drop_rows(cache);
     memset(cache->cells, 0, allocation_bytes(cache->shape));
     return true;
@@ -159,27 +162,11 @@ bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version
 
 static bool is_lacking(uint8_t flags, bool again)
 {
-    return again ? flags & NEEDED : flags == NEEDED;
+    return again ? flags & NEEDED : (flags & (NEEDED | PRESENT)) == NEEDED;
 }
 
-static size_t count_lacking(struct block_flags blocks, bool again)
+static GBytes *mask_of(struct block_flags blocks, bool again)
 {
-    size_t lacking = 0;
-    for (size_t b = 0; b < blocks.count; b++)
-        lacking += is_lacking(blocks.at[b], again);
-    return lacking;
-}
-
-bool fps_table_cache_lacks(const struct fps_table_cache *cache, uint64_t shard, bool again)
-{
-    return count_lacking(blocks_of(cache, shard), again) > 0;
-}
-
-GBytes *fps_table_cache_mask(const struct fps_table_cache *cache, uint64_t shard, bool again)
-{
-    struct block_flags blocks = blocks_of(cache, shard);
-    if (count_lacking(blocks, again) == blocks.count)
-        return NULL;
     size_t size_bytes = (blocks.count + 7) / 8;
     uint8_t *bits = g_malloc0(size_bytes);
     for (size_t b = 0; b < blocks.count; b++)
@@ -187,14 +174,33 @@ GBytes *fps_table_cache_mask(const struct fps_table_cache *cache, uint64_t shard
     return g_bytes_new_take(bits, size_bytes);
 }
 
-static bool store_cells(struct fps_table_cache *cache, uint64_t shard, GBytes *picked)
+void fps_table_cache_request(const struct fps_table_cache *cache, size_t table, bool again,
+                             struct fps_chunks *requests)
 {
-    size_t cell_bytes = fps_cell_bytes(cache->shape), left_bytes = 0;
-    const char *data = g_bytes_get_data(picked, &left_bytes);
-    char *cells = cache->cells + shard * cache->sharding.shard_cells * cell_bytes;
-    size_t shard_bytes = fps_shard_cells(cache->shape, &cache->sharding, shard) * cell_bytes;
-    size_t block_bytes = cache->whole ? shard_bytes : cache->sharding.block_cells * cell_bytes;
-    struct block_flags blocks = blocks_of(cache, shard);
+    for (uint64_t shard = 0; shard < cache->sharding->shards; shard++) {
+        struct block_flags blocks = blocks_of(cache, shard);
+        size_t lacking = 0, held = 0;
+        for (size_t b = 0; b < blocks.count; b++) {
+            lacking += is_lacking(blocks.at[b], again);
+            held += blocks.at[b] == (NEEDED | HELD);
+        }
+        if (lacking > 0)
+            *fps_list_add(*requests) =
+                (struct fps_chunk){table, shard, .count = fps_shard_rows(cache->sharding, shard),
+                                   .mask = lacking < blocks.count ? mask_of(blocks, again) : NULL,
+                                   .since = held == lacking && !again ? cache->since[shard] : 0};
+    }
+}
+
+static bool store_blocks(struct fps_table_cache *cache, const struct fps_chunk *chunk)
+{
+    size_t row_bytes = fps_sharding_row_bytes(cache->sharding),
+           left_bytes = fps_size_of(chunk->data);
+    const char *data = fps_data_of(chunk->data);
+    char *cells = cache->cells + chunk->shard * cache->sharding->shard_rows * row_bytes;
+    size_t shard_bytes = fps_shard_rows(cache->sharding, chunk->shard) * row_bytes;
+    size_t block_bytes = cache->whole ? shard_bytes : row_bytes << cache->sharding->block_shift;
+    struct block_flags blocks = blocks_of(cache, chunk->shard);
     for (size_t b = 0; b < blocks.count; b++) {
         if (!is_lacking(blocks.at[b], false))
             continue;
@@ -208,25 +214,40 @@ static bool store_cells(struct fps_table_cache *cache, uint64_t shard, GBytes *p
     return left_bytes == 0;
 }
 
-static bool store_rows(struct fps_table_cache *cache, uint64_t shard, const struct fps_chunk *chunk)
+static void store_changes(struct fps_table_cache *cache, const struct fps_chunk *chunk)
 {
-    size_t size_bytes = g_bytes_get_size(chunk->data);
-    void *aligned = g_memdup2(g_bytes_get_data(chunk->data, NULL), size_bytes);
-    cache->rows[shard] = g_slist_prepend(cache->rows[shard], aligned);
-    fps_counts_index(aligned, size_bytes, (void *)cache->cells);
-    return true;
+    size_t row_bytes = fps_sharding_row_bytes(cache->sharding);
+    const char *rows = fps_data_of(chunk->data);
+    for (size_t i = 0; i < chunk->count; i++)
+        fps_copy_row(cache->cells + fps_chunk_dense_row(chunk, cache->sharding, i) * row_bytes,
+                     rows + i * row_bytes, row_bytes);
 }
 
-bool fps_table_cache_insert(struct fps_table_cache *cache, uint64_t shard,
-                            const struct fps_chunk *chunk, bool again, GError **error)
+static void store_counts(struct fps_table_cache *cache, const struct fps_chunk *chunk)
 {
-    if (chunk->first != shard * cache->sharding.shard_cells ||
-        (chunk->encoding != FPS_RAW && chunk->encoding != FPS_SPARSE) ||
-        !(again || (chunk->encoding == FPS_SPARSE ? store_rows(cache, shard, chunk)
-                                                  : store_cells(cache, shard, chunk->data))))
-        return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    struct block_flags blocks = blocks_of(cache, shard);
-    for (size_t b = 0; !again && b < blocks.count; b++)
-        blocks.at[b] |= (uint8_t)((blocks.at[b] & NEEDED) * PRESENT);
+    size_t size_bytes = fps_size_of(chunk->data);
+    void *aligned = g_memdup2(fps_data_of(chunk->data), size_bytes);
+    cache->rows[chunk->shard] = g_slist_prepend(cache->rows[chunk->shard], aligned);
+    fps_counts_index(aligned, size_bytes, (void *)cache->cells);
+}
+
+/* Blocks that are added to some already present are newer, so the shard's `since` stays. */
+bool fps_table_cache_insert(struct fps_table_cache *cache, const struct fps_chunk *chunk,
+                            uint64_t round)
+{
+    if (chunk->encoding == FPS_SPARSE)
+        store_counts(cache, chunk);
+    else if (chunk->encoding == FPS_RAW && chunk->since != 0)
+        store_changes(cache, chunk);
+    else if (chunk->encoding != FPS_RAW || !store_blocks(cache, chunk))
+        return false;
+    struct block_flags blocks = blocks_of(cache, chunk->shard);
+    uint8_t before = 0;
+    for (size_t b = 0; b < blocks.count; b++) {
+        before |= blocks.at[b];
+        blocks.at[b] |= (uint8_t)((blocks.at[b] & NEEDED) * (PRESENT | HELD));
+    }
+    if ((before & PRESENT) == 0)
+        cache->since[chunk->shard] = round + 1;
     return true;
 }

@@ -57,17 +57,21 @@ static bool load(fps_local_trainer *trainer, GBytes *weights, GError **error)
 }
 
 /* The engine's terms are whole numbers, times the site's weight. */
-static bool drain(fps_contribution *contribution, double unit, float *cells, GError **error)
+static bool drain(fps_contributions *all, const struct fps_plan *plan, double unit, float *cells,
+                  GError **error)
 {
-    struct fps_chunk_batch batch = {0};
-    bool ok = fps_contribution_drain(contribution, &batch, error);
-    FPS_EACH (chunk, batch.chunks) {
-        size_t size_bytes = 0;
-        const int64_t *terms = g_bytes_get_data(chunk->data, &size_bytes);
-        for (size_t i = 0; ok && i < size_bytes / sizeof *terms; i++)
-            cells[chunk->first + i] = (float)(unit * (double)terms[i]);
+    struct fps_sharding sharding = fps_sharding_of(plan->tables.at, FPS_MAX_PAYLOAD_BYTES);
+    struct fps_chunks chunks = {0};
+    bool ok = fps_contributions_drain(all, &chunks, error);
+    FPS_EACH (chunk, chunks) {
+        const int64_t *terms = fps_data_of(chunk->data);
+        for (size_t i = 0; ok && terms != NULL && i < chunk->count; i++) {
+            float *row = cells + fps_chunk_dense_row(chunk, &sharding, i) * sharding.width;
+            for (size_t cell = 0; cell < sharding.width; cell++)
+                row[cell] = (float)(unit * (double)*terms++);
+        }
     }
-    fps_chunk_batch_clear(&batch);
+    fps_chunks_clear(&chunks);
     return ok;
 }
 
@@ -78,7 +82,8 @@ GBytes *fps_local_trainer_step(fps_local_trainer *trainer, const struct fps_step
     update.step = step;
     update.round = round;
     update.random = fps_random_stream(update.job->seed, round, update.unit);
-    g_autoptr(fps_contribution) contribution = fps_contribution_new(update.plan, step);
+    g_autoptr(fps_contributions) all = fps_contributions_new(update.plan, step, 1);
+    fps_contribution *contribution = fps_contributions_of(all, 0);
     if (!load(trainer, weights, error) || !update.job->app->update(&update, contribution, error))
         return NULL;
     size_t size_bytes =
@@ -86,7 +91,8 @@ GBytes *fps_local_trainer_step(fps_local_trainer *trainer, const struct fps_step
     g_autofree double *totals = g_malloc0(size_bytes);
     fps_contribution_end_unit(contribution, totals, update.job->app->totals);
     double unit = ldexp(1, (int)-step->tables[0].fraction_bits) / totals[FPS_TOTAL_WEIGHT];
-    return !step->sampled || drain(contribution, unit, (float *)(totals + FPS_MAX_TOTALS), error)
+    return !step->sampled ||
+                   drain(all, update.plan, unit, (float *)(totals + FPS_MAX_TOTALS), error)
                ? g_bytes_new_take(g_steal_pointer(&totals), size_bytes)
                : NULL;
 }

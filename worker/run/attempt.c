@@ -1,6 +1,5 @@
 /* One attempt at a task: load the inputs, pull, update and push, timing each stage. */
 #include "common/base/clock.h"
-#include "common/base/parallel.h"
 #include "worker/run/session_private.h"
 
 /* A probe goes on for long enough to span several periods of a CPU quota. */
@@ -11,48 +10,6 @@ struct computation {
     struct fps_report *report;
     _Atomic int64_t own_cpu_us; /* without that of child processes */
 };
-
-/* What goes to and comes from the run's servers, each on a thread of its own. */
-struct traffic {
-    fps_session *session;
-    struct fps_pushes *pushes;
-    _Atomic uint64_t bytes;
-};
-
-static bool with_all_servers(struct traffic *traffic, fps_parallel_fn *body, uint64_t *bytes,
-                             GError **error)
-{
-    size_t servers = traffic->session->servers.count;
-    bool ok = fps_parallel_for(servers, (unsigned)servers, body, traffic, error);
-    *bytes += traffic->bytes;
-    return ok;
-}
-
-static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
-{
-    struct traffic *traffic = context;
-    fps_session *session = traffic->session;
-    bool ok = true;
-    for (struct fps_pull pull = {0};
-         ok && fps_run_state_next_pull(session->state, server, &pull);) {
-        struct fps_chunk_batch batch = {0};
-        pull.run = session->run;
-        ok = fps_run_state_is_wanted(session->state, error) &&
-             fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &batch,
-                      session->shard_deadline_ms, error) &&
-             fps_run_state_insert(session->state, server, &batch, error);
-        traffic->bytes += fps_chunk_batch_bytes(&batch);
-        fps_chunk_batch_clear(&batch);
-        fps_wire_clear(&fps_pull_schema, &pull);
-    }
-    return ok;
-}
-
-static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
-{
-    return with_all_servers(&(struct traffic){.session = session}, pull_from, &report->pulled_bytes,
-                            error);
-}
 
 /* Inputs are normally here already. Those of a dead worker's units may not be. */
 static bool load_inputs(fps_session *session, const struct fps_task *task, GBytes **inputs,
@@ -99,32 +56,6 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
     return ok;
 }
 
-static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
-{
-    struct traffic *traffic = context;
-    FPS_EACH (push, traffic->pushes[server].list) {
-        push->run = traffic->session->run;
-        if (!fps_run_state_is_wanted(traffic->session->state, error) ||
-            !fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
-                      traffic->session->shard_deadline_ms, error))
-            return false;
-        traffic->bytes += fps_chunk_batch_bytes(&push->batch);
-        fps_chunk_batch_clear(&push->batch);
-    }
-    return true;
-}
-
-static bool push_all(fps_session *session, struct fps_report *report, GError **error)
-{
-    g_autofree struct fps_pushes *pushes = g_new0(struct fps_pushes, session->servers.count);
-    bool ok = fps_run_state_finish(session->state, pushes, report, error) &&
-              with_all_servers(&(struct traffic){.session = session, .pushes = pushes}, push_to,
-                               &report->pushed_bytes, error);
-    for (size_t server = 0; server < session->servers.count; server++)
-        fps_pushes_clear(&pushes[server]);
-    return ok;
-}
-
 /* Adds the time since `*start` to `*seconds`, and sets `*start` to now. */
 static bool lap(double *start, double *seconds)
 {
@@ -143,9 +74,14 @@ static bool run_once(fps_session *session, const struct fps_task *task, struct f
     return fps_run_state_check(session->state, task, error) &&
            load_inputs(session, task, inputs, report, error) &&
            fps_run_state_begin(session->state, task, inputs, error) &&
-           lap(&start, &report->load_seconds) && pull_all(session, report, error) &&
+           lap(&start, &report->load_seconds) &&
+           fps_session_transfer(session, FPS_TABLE_PULL, &report->pulled_bytes, error) &&
            lap(&start, &report->pull_seconds) && update_all(session, task, report, error) &&
-           lap(&start, &report->compute_seconds) && push_all(session, report, error) &&
+           lap(&start, &report->compute_seconds) &&
+           fps_run_state_finish(session->state, report, error) &&
+           lap(&start, &report->push_seconds) && fps_session_await_turn(session, task, error) &&
+           lap(&start, &report->waited_seconds) &&
+           fps_session_transfer(session, FPS_TABLE_PUSH, &report->pushed_bytes, error) &&
            lap(&start, &report->push_seconds);
 }
 
@@ -155,6 +91,8 @@ bool fps_session_attempt(fps_session *session, const struct fps_task *task,
     report->attempt = task->attempt;
     fps_list_reset(report->cpu_seconds, task->units.count);
     double began = fps_wall_seconds();
+    if (task->map_version > session->map.version && !fps_session_update_map(session, error))
+        return false;
     do {
         if (!run_once(session, task, report, error))
             return false;

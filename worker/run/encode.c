@@ -1,17 +1,16 @@
 #include "worker/run/encode.h"
 
+#include "common/base/parallel.h"
 #include "common/model/gradient_codec.h"
 
-#include <string.h>
-
-/* Consecutive terms of one table. */
-struct gradient {
+struct encoding {
+    const fps_job *job;
+    const struct fps_task *task;
+    const struct fps_sharding *sharding;
     size_t table;
-    uint64_t first;
-    struct fps_terms terms;
+    struct fps_chunks *chunks;
     unsigned method; /* enum fps_compress_method */
     unsigned shift;  /* under top-k, every term is a multiple of 2^this */
-    struct fps_random random;
 };
 
 void fps_encoder_clear(struct fps_encoder *encoder)
@@ -21,8 +20,7 @@ void fps_encoder_clear(struct fps_encoder *encoder)
 }
 
 /* Error feedback: what an attempt leaves unsent counts only if the attempt is accepted. */
-static int64_t *add_unsent(struct fps_encoder *encoder, const struct fps_task *task,
-                           const struct gradient *gradient, size_t cells)
+static void stage_unsent(struct fps_encoder *encoder, const struct fps_task *task, size_t cells)
 {
     if (encoder->unsent == NULL) {
         encoder->unsent = g_new0(int64_t, cells);
@@ -35,15 +33,49 @@ static int64_t *add_unsent(struct fps_encoder *encoder, const struct fps_task *t
     }
     encoder->staged = memcpy(spare, encoder->unsent, cells * sizeof *spare);
     encoder->staged_attempt = task->attempt;
-    int64_t *sums = encoder->staged + gradient->first, max = (INT64_C(1) << 62) - 1;
-    for (size_t i = 0; i < gradient->terms.count; i++)
-        sums[i] = CLAMP(sums[i] + gradient->terms.at[i], -max, max);
-    return encoder->staged;
 }
 
-static size_t packed_bytes(struct fps_packed packed)
+static void add_chunk(int64_t *sums, const struct fps_sharding *sharding,
+                      const struct fps_chunk *chunk)
 {
-    return packed.data != NULL ? g_bytes_get_size(packed.data) : 0;
+    const int64_t *terms = fps_data_of(chunk->data), max = (INT64_C(1) << 62) - 1;
+    for (size_t i = 0; i < chunk->count; i++) {
+        int64_t *row = sums + fps_chunk_dense_row(chunk, sharding, i) * sharding->width;
+        for (size_t cell = 0; cell < sharding->width; cell++, terms++)
+            row[cell] = CLAMP(row[cell] + *terms, -max, max);
+    }
+}
+
+/* Replaces the gradient's chunks with ones that have only its largest terms. */
+static void keep_largest(struct fps_encoder *encoder, struct encoding *encoding)
+{
+    const struct fps_sharding *sharding = encoding->sharding;
+    size_t cells = sharding->rows * sharding->width, kept = 0, all = encoding->chunks->count;
+    stage_unsent(encoder, encoding->task, cells);
+    FPS_EACH (chunk, *encoding->chunks) {
+        if (chunk->table != encoding->table) {
+            encoding->chunks->at[kept++] = *chunk;
+            continue;
+        }
+        add_chunk(encoder->staged, sharding, chunk);
+        fps_chunk_clear(chunk);
+    }
+    encoding->chunks->count = kept;
+    if (kept == all)
+        return;
+    int64_t *largest = g_new0(int64_t, cells);
+    g_autoptr(GBytes) terms = g_bytes_new_take(largest, cells * sizeof *largest);
+    encoding->shift =
+        fps_terms_take_topk(encoder->staged, cells, encoder->job->compress.fraction, largest);
+    size_t row_bytes = sharding->width * sizeof *largest;
+    uint64_t max_rows = (uint64_t)FPS_MAX_PACKED_TERMS * sizeof *largest / MAX(row_bytes, 1);
+    for (uint64_t first = 0, count; first < sharding->rows; first += count) {
+        uint64_t shard = first / sharding->shard_rows, offset = first % sharding->shard_rows;
+        count = MIN(fps_shard_rows(sharding, shard) - offset, MAX(max_rows, 1));
+        *fps_list_add(*encoding->chunks) = (struct fps_chunk){
+            encoding->table, shard, offset, count,
+            .data = g_bytes_new_from_bytes(terms, first * row_bytes, count * row_bytes)};
+    }
 }
 
 /* A list of few terms is both shorter and exact. */
@@ -52,78 +84,70 @@ static struct fps_packed or_exactly(struct fps_packed lossy, struct fps_terms te
     size_t nonzeros = 0;
     for (size_t i = 0; i < terms.count; i++)
         nonzeros += terms.at[i] != 0;
-    if (2 * nonzeros >= packed_bytes(lossy))
+    if (2 * nonzeros >= fps_size_of(lossy.data))
         return lossy;
     struct fps_packed exact = fps_pack_sparse(terms, 0);
-    bool shorter = packed_bytes(exact) <= packed_bytes(lossy);
+    bool shorter = fps_size_of(exact.data) <= fps_size_of(lossy.data);
     g_bytes_unref(shorter ? lossy.data : exact.data);
     return shorter ? exact : lossy;
 }
 
-static struct fps_packed pack(const fps_job *job, struct gradient *gradient, struct fps_terms terms)
+static struct fps_packed pack(const struct encoding *encoding, const struct fps_chunk *chunk)
 {
-    switch (gradient->method) {
+    const struct fps_task *task = encoding->task;
+    struct fps_terms terms = {g_bytes_get_data(chunk->data, NULL),
+                              chunk->count * encoding->sharding->width};
+    struct fps_random random =
+        fps_random_stream(encoding->job->seed + 1 + (chunk->shard << 32) + chunk->first,
+                          task->round, task->units.at[0]);
+    switch (encoding->method) {
     case FPS_COMPRESS_FP16:
         return or_exactly(fps_pack_float16(terms), terms);
     case FPS_COMPRESS_QSGD:
         return or_exactly(
-            fps_pack_quantized(terms, (unsigned)job->compress.bits, &gradient->random), terms);
+            fps_pack_quantized(terms, (unsigned)encoding->job->compress.bits, &random), terms);
     case FPS_COMPRESS_TOPK:
-        return fps_pack_sparse(terms, gradient->shift);
+        return fps_pack_sparse(terms, encoding->shift);
     default:
         return fps_pack_lossless(terms);
     }
 }
 
-static void add_chunks(const struct fps_encoder *encoder, struct gradient *gradient,
-                       struct fps_chunk_batch *batch)
+/* Zeros are left out, except in a sparse table, which stores their keys. */
+static bool pack_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
+                       G_GNUC_UNUSED GError **error)
 {
-    uint64_t shard_cells =
-        fps_table_sharding(&encoder->plan->tables.at[gradient->table]).shard_cells;
-    for (size_t done = 0, count = 0; done < gradient->terms.count; done += count) {
-        uint64_t first = gradient->first + done;
-        count = MIN(MIN(gradient->terms.count - done, FPS_MAX_PACKED_TERMS),
-                    shard_cells - first % shard_cells);
-        struct fps_packed packed =
-            pack(encoder->job, gradient, (struct fps_terms){gradient->terms.at + done, count});
-        if (packed.data != NULL)
-            *fps_list_add(batch->chunks) = (struct fps_chunk){
-                gradient->table, first, packed.encoding, packed.data, .cells = count};
-    }
+    const struct encoding *encoding = context;
+    struct fps_chunk *chunk = &encoding->chunks->at[index];
+    if (chunk->table != encoding->table)
+        return true;
+    struct fps_packed packed = pack(encoding, chunk);
+    if (packed.data == NULL && encoding->sharding->sparse)
+        return true;
+    g_bytes_unref(chunk->data);
+    chunk->data = packed.data;
+    chunk->encoding = packed.encoding;
+    return true;
 }
 
-static void encode(struct fps_encoder *encoder, const struct fps_task *task,
-                   const struct fps_chunk *whole, struct fps_chunk_batch *batch)
+void fps_encode(struct fps_encoder *encoder, const struct fps_task *task, struct fps_chunks *chunks)
 {
-    struct gradient gradient = {
-        whole->table,
-        whole->first,
-        {g_bytes_get_data(whole->data, NULL), g_bytes_get_size(whole->data) / sizeof(int64_t)},
-        task->step.sampled ? encoder->job->compress.method : FPS_COMPRESS_NONE,
-        .random = fps_random_stream(encoder->job->seed + 1, task->round, task->units.at[0]),
-    };
-    g_autofree int64_t *largest = NULL;
-    if (gradient.method == FPS_COMPRESS_TOPK) {
-        size_t cells = fps_table_cells(&encoder->plan->tables.at[whole->table]);
-        largest = g_new0(int64_t, cells);
-        gradient.shift = fps_terms_take_topk(add_unsent(encoder, task, &gradient, cells), cells,
-                                             encoder->job->compress.fraction, largest);
-        gradient.first = 0;
-        gradient.terms = (struct fps_terms){largest, cells};
-    }
-    add_chunks(encoder, &gradient, batch);
-}
-
-void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,
-                struct fps_chunk_batch *batch)
-{
-    FPS_EACH (chunk, batch->chunks) {
-        if (chunk->table != fps_step_gradient_table(&task->step))
-            continue;
-        struct fps_chunk whole = *chunk;
-        *chunk = batch->chunks.at[--batch->chunks.count];
-        encode(encoder, task, &whole, batch);
-        g_bytes_unref(whole.data);
+    size_t table = fps_step_gradient_table(&task->step), kept = 0;
+    if (table >= encoder->shardings->count || chunks->count == 0)
         return;
+    struct encoding encoding = {encoder->job, task, &encoder->shardings->at[table], table,
+                                .chunks = chunks};
+    if (task->step.sampled && !encoding.sharding->sparse)
+        encoding.method = encoder->job->compress.method;
+    if (encoding.method == FPS_COMPRESS_TOPK)
+        keep_largest(encoder, &encoding);
+    fps_parallel_for(chunks->count, fps_threads_for(fps_chunks_bytes(chunks) / 8, encoder->threads),
+                     pack_chunk, &encoding, NULL);
+    FPS_EACH (chunk, *chunks) {
+        if (chunk->table != table || chunk->data != NULL)
+            chunks->at[kept++] = *chunk;
+        else
+            fps_chunk_clear(chunk);
     }
+    chunks->count = kept;
 }

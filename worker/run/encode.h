@@ -9,10 +9,11 @@
 #include "apps/api/job.h"
 #include "proto/wire/messages.h"
 
-/* One worker's, for one run. Set the first two, and leave the rest zero. */
+/* One worker's, for one run. Set the first three, and leave the rest zero. */
 struct fps_encoder {
     const fps_job *job;
-    const struct fps_plan *plan;
+    const struct fps_shardings *shardings;
+    unsigned threads;
     /* What top-k has not sent, by cell: as of the last accepted attempt, and as of a later one. */
     int64_t *unsent, *staged;
     uint64_t staged_attempt;
@@ -22,4 +23,4 @@ void fps_encoder_clear(struct fps_encoder *encoder);
 
 /* Replaces the gradient in a whole contribution, if it has one. */
 void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,
-                struct fps_chunk_batch *batch);
+                struct fps_chunks *chunks);

@@ -8,6 +8,8 @@
 struct fps_run_state {
     const fps_job *job;
     const struct fps_plan *plan;
+    struct fps_shardings shardings;
+    struct fps_outbox outbox;
     struct fps_row_cache row_cache;
     struct fps_unit_states states;
     struct fps_encoder encoder;
@@ -19,7 +21,7 @@ struct fps_run_state {
 
     const struct fps_task *task;
     GBytes *const *inputs;
-    FPS_LIST(fps_contribution *) contributions; /* by thread; made on first use */
+    fps_contributions *contributions;
     FPS_LIST(double) totals;
     _Atomic uint64_t attempt, last_cancelled;
     atomic_bool cancelled;
@@ -33,18 +35,18 @@ static void record_blas_use(fps_run_state *run_state)
         run_state->blas = blas;
 }
 
-fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
+fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan,
                                  struct fps_worker_env env, GError **error)
 {
     fps_run_state *run_state = g_new0(fps_run_state, 1);
     run_state->job = job;
     run_state->plan = run_state->states.plan = plan;
-    run_state->states.servers = servers;
-    fps_row_cache_init(&run_state->row_cache, job, plan, servers, env.memory_bytes);
-    run_state->encoder = (struct fps_encoder){job, .plan = plan};
+    fps_shardings_of_plan(&run_state->shardings, plan, job->app->has_state);
+    run_state->outbox.shardings = &run_state->shardings;
+    fps_row_cache_init(&run_state->row_cache, job, plan, &run_state->shardings, env.memory_bytes);
+    run_state->encoder = (struct fps_encoder){job, &run_state->shardings, .threads = env.threads};
     if (job->app->has_state)
         run_state->states.units = g_new0(struct fps_unit_state, plan->units.count);
-    fps_list_reset(run_state->contributions, env.threads);
     run_state->env = env;
     run_state->env.meter = &run_state->meter;
     run_state->opened = job->app->open == NULL ||
@@ -60,19 +62,13 @@ const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *run_
     return &run_state->worker_state;
 }
 
-static void drop_contributions(fps_run_state *run_state)
-{
-    FPS_EACH (contribution, run_state->contributions)
-        g_clear_pointer(contribution, fps_contribution_free);
-}
-
 void fps_run_state_free(fps_run_state *run_state)
 {
     if (run_state->opened && run_state->job->app->close != NULL)
         run_state->job->app->close(run_state->worker_state.self);
     g_free(run_state->worker_state.metric_names);
-    drop_contributions(run_state);
-    fps_list_clear(run_state->contributions);
+    g_clear_pointer(&run_state->contributions, fps_contributions_free);
+    fps_outbox_clear(&run_state->outbox);
     fps_list_clear(run_state->totals);
     fps_row_cache_clear(&run_state->row_cache);
     fps_unit_states_clear(&run_state->states);
@@ -105,7 +101,10 @@ bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *
 bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
                          GBytes *const *inputs, GError **error)
 {
-    drop_contributions(run_state);
+    g_clear_pointer(&run_state->contributions, fps_contributions_free);
+    run_state->contributions =
+        fps_contributions_new(run_state->plan, &task->step, run_state->env.threads);
+    fps_outbox_clear(&run_state->outbox);
     run_state->task = task;
     run_state->attempt = task->attempt;
     run_state->cancelled = false;
@@ -113,8 +112,8 @@ bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
         run_state->cancelled = true;
     run_state->inputs = inputs;
     fps_list_reset(run_state->totals, task->units.count * run_state->job->app->totals);
-    fps_unit_states_begin(&run_state->states, task);
-    return fps_row_cache_begin(&run_state->row_cache, task, inputs, error);
+    fps_unit_states_begin(&run_state->states, task, &run_state->outbox.chunks);
+    return fps_row_cache_begin(&run_state->row_cache, task, inputs, &run_state->outbox, error);
 }
 
 size_t fps_run_state_units(const fps_run_state *run_state)
@@ -122,27 +121,59 @@ size_t fps_run_state_units(const fps_run_state *run_state)
     return run_state->row_cache.units;
 }
 
-bool fps_run_state_next_pull(const fps_run_state *run_state, size_t server, struct fps_pull *pull)
+struct fps_outbox *fps_run_state_outbox(fps_run_state *run_state)
+{
+    return &run_state->outbox;
+}
+
+bool fps_run_state_next_pull(fps_run_state *run_state, size_t server, struct fps_pull *pull)
 {
     pull->round = run_state->task->round;
     pull->any_round = run_state->task->probe || run_state->task->carries_over;
-    fps_row_cache_missing(&run_state->row_cache, server, pull);
-    fps_unit_states_missing(&run_state->states, run_state->task, server, pull);
-    return pull->ranges.count + pull->states.count > 0;
+    return fps_outbox_take(&run_state->outbox, server, FPS_MAX_PAYLOAD_BYTES, &pull->chunks);
 }
 
-bool fps_run_state_insert(fps_run_state *run_state, size_t server,
-                          const struct fps_chunk_batch *batch, GError **error)
+bool fps_run_state_next_push(fps_run_state *run_state, size_t server, struct fps_push *push)
 {
-    if (batch->chunks.count + batch->states.count == 0)
-        return fps_fail(error, FPS_INVALID, "the server answered a pull with nothing");
-    FPS_EACH (chunk, batch->chunks)
-        if (!fps_row_cache_insert(&run_state->row_cache, server, chunk, error))
-            return false;
-    FPS_EACH (state, batch->states)
-        if (!fps_unit_states_insert(&run_state->states, server, state, error))
+    push->round = run_state->task->round;
+    push->any_round = run_state->task->carries_over;
+    push->head = (struct fps_push_head){run_state->task->attempt, .mode = FPS_AWAIT_ROUND};
+    return fps_outbox_take(&run_state->outbox, server, FPS_MAX_PAYLOAD_BYTES, &push->chunks);
+}
+
+static bool insert_chunk(fps_run_state *run_state, struct fps_chunk *asked,
+                         const struct fps_chunk *chunk, uint64_t round, GError **error)
+{
+    bool is_state = asked->table == run_state->plan->tables.count;
+    bool answers = chunk->table == asked->table && chunk->shard == asked->shard &&
+                   chunk->column + chunk->more_columns == 0 &&
+                   (asked->keys != NULL || fps_chunk_check(chunk, &run_state->shardings, NULL));
+    if (!answers ||
+        (!is_state && !fps_row_cache_insert(&run_state->row_cache, asked, chunk, round)))
+        return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
+    if (is_state && !fps_unit_states_insert(&run_state->states, asked, chunk, error))
+        return false;
+    if (!is_state || asked->first == chunk->count)
+        fps_outbox_finish(&run_state->outbox, asked->part);
+    return true;
+}
+
+bool fps_run_state_insert(fps_run_state *run_state, const struct fps_pull *pull,
+                          const struct fps_rows_reply *reply, GError **error)
+{
+    if (reply->chunks.count == 0 || reply->chunks.count > pull->chunks.count)
+        return fps_fail(error, FPS_INVALID, "the server's answer does not fit the pull");
+    for (size_t i = 0; i < reply->chunks.count; i++)
+        if (!insert_chunk(run_state, &run_state->outbox.chunks.at[pull->chunks.at[i].part],
+                          &reply->chunks.at[i], reply->round, error))
             return false;
     return true;
+}
+
+void fps_run_state_pushed(fps_run_state *run_state, const struct fps_push *push)
+{
+    FPS_EACH (chunk, push->chunks)
+        fps_outbox_finish(&run_state->outbox, chunk->part);
 }
 
 bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned thread, GError **error)
@@ -167,20 +198,17 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         .work_fraction = task->work_fraction > 0 ? task->work_fraction : 1,
         .cancelled = &run_state->cancelled,
     };
-    for (size_t t = 0; t < run_state->plan->tables.count; t++)
-        update.tables[t] = task->step.tables[t].read ? run_state->row_cache.tables[t].cells : NULL;
+    fps_row_cache_lend(&run_state->row_cache, index, &update);
 
-    fps_contribution **out = &run_state->contributions.at[thread];
-    if (*out == NULL)
-        *out = fps_contribution_new(run_state->plan, &task->step);
+    fps_contribution *out = fps_contributions_of(run_state->contributions, thread);
     if (task->weights.count > 0)
-        fps_contribution_set_weight(*out, task->weights.at[index]);
-    bool updated = app->update(&update, *out, error);
+        fps_contribution_set_weight(out, task->weights.at[index]);
+    bool updated = app->update(&update, out, error);
     record_blas_use(run_state);
     if (!updated)
         return fps_fail_within(error, "unit %" G_GUINT64_FORMAT ": ", unit);
     g_autoptr(GBytes) state =
-        fps_contribution_end_unit(*out, run_state->totals.at + index * app->totals, app->totals);
+        fps_contribution_end_unit(out, run_state->totals.at + index * app->totals, app->totals);
     if (app->has_state && !task->probe)
         fps_unit_states_stage(&run_state->states, unit, task->attempt, g_steal_pointer(&state));
     return true;
@@ -200,37 +228,26 @@ bool fps_run_state_is_wanted(const fps_run_state *run_state, GError **error)
 
 double fps_run_state_child_cpu_seconds(fps_run_state *run_state, unsigned thread)
 {
-    return fps_contribution_take_cpu_seconds(run_state->contributions.at[thread]);
+    return fps_contribution_take_cpu_seconds(
+        fps_contributions_of(run_state->contributions, thread));
 }
 
-static bool collect(fps_run_state *run_state, struct fps_chunk_batch *batch, GError **error)
+static bool collect(fps_run_state *run_state, struct fps_chunks *chunks, GError **error)
 {
-    fps_contribution *first = NULL;
-    FPS_EACH (contribution, run_state->contributions) {
-        if (first == NULL)
-            first = *contribution;
-        else if (*contribution != NULL && !fps_contribution_merge(first, *contribution, error))
-            return false;
-    }
-    if (first != NULL && !fps_contribution_drain(first, batch, error))
+    if (!fps_contributions_drain(run_state->contributions, chunks, error))
         return false;
-    fps_encode(&run_state->encoder, run_state->task, batch);
+    fps_encode(&run_state->encoder, run_state->task, chunks);
     FPS_EACH (unit, run_state->task->exports)
-        fps_unit_states_export(&run_state->states, *unit, run_state->task->attempt, batch);
+        fps_unit_states_export(&run_state->states, *unit, run_state->task->attempt, chunks);
     return true;
 }
 
-static void pack(const fps_run_state *run_state, struct fps_chunk_batch *share,
-                 struct fps_pushes *pushes)
+uint64_t fps_run_state_summed_bytes(const fps_run_state *run_state)
 {
-    fps_pushes_fill(pushes, share, run_state->plan);
-    fps_chunk_batch_clear(share);
-    for (size_t i = 0; i < pushes->list.count; i++) {
-        pushes->list.at[i].round = run_state->task->round;
-        pushes->list.at[i].attempt = run_state->task->attempt;
-        pushes->list.at[i].sequence = i;
-        pushes->list.at[i].any_round = run_state->task->carries_over;
-    }
+    uint64_t size_bytes = 0;
+    FPS_EACH (chunk, run_state->outbox.chunks)
+        size_bytes += chunk->encoding != FPS_RAW ? fps_chunk_bytes(chunk) : 0;
+    return size_bytes;
 }
 
 static void read_meter(fps_run_state *run_state, struct fps_report *report)
@@ -242,21 +259,13 @@ static void read_meter(fps_run_state *run_state, struct fps_report *report)
         report->stage_seconds.at[stage] += fps_stage_meter_take(&run_state->meter, stage);
 }
 
-bool fps_run_state_finish(fps_run_state *run_state, struct fps_pushes *pushes,
-                          struct fps_report *report, GError **error)
+bool fps_run_state_finish(fps_run_state *run_state, struct fps_report *report, GError **error)
 {
-    size_t servers = run_state->states.servers;
-    struct fps_chunk_batch batch = {0};
-    g_autofree struct fps_chunk_batch *shares = g_new0(struct fps_chunk_batch, servers);
-    bool ok = run_state->task->probe || collect(run_state, &batch, error);
-    fps_chunk_batch_split(&batch, run_state->plan, servers, shares);
-    fps_chunk_batch_clear(&batch);
-    drop_contributions(run_state);
-    fps_list_reset(report->pushes, servers);
-    for (size_t server = 0; server < servers; server++) {
-        pack(run_state, &shares[server], &pushes[server]);
-        report->pushes.at[server] = pushes[server].list.count;
-    }
+    fps_outbox_clear(&run_state->outbox);
+    bool ok = run_state->task->probe || collect(run_state, &run_state->outbox.chunks, error);
+    g_clear_pointer(&run_state->contributions, fps_contributions_free);
+    if (!ok)
+        fps_outbox_clear(&run_state->outbox);
     read_meter(run_state, report);
     if (run_state->blas != NULL && report->blas == NULL)
         report->blas = g_strdup(run_state->blas->description);

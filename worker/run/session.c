@@ -1,42 +1,11 @@
 #include "common/base/log.h"
 #include "common/os/daemon.h"
-#include "proto/net/address.h"
 #include "worker/federation/site_input.h"
 #include "worker/run/session_private.h"
 
 enum {
-    UNAVAILABLE_WAIT_MS = 500,
-    DEADLINE_FACTOR = 3, /* in retry timeouts; only a deadline reveals dropped packets */
+    UNAVAILABLE_WAIT_MS = 500
 };
-
-static bool dial_servers(fps_session *session, const struct fps_run_description *run,
-                         GError **error)
-{
-    if (run->servers.count == 0 || run->servers.count > FPS_MAX_SERVERS)
-        return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MAX_SERVERS);
-    int retry_timeout_ms = (int)MIN(run->retry_timeout_ms, INT_MAX / DEADLINE_FACTOR);
-    session->shard_deadline_ms = run->servers.count > 1
-                                     ? MAX(DEADLINE_FACTOR * retry_timeout_ms, FPS_QUICK_MS)
-                                     : FPS_BULK_MS;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
-    FPS_EACH (server, run->servers) {
-        if (*server->url != '\0' && !fps_address_check(server->url, error))
-            return false;
-        *fps_list_add(session->servers) =
-            *server->url == '\0'
-                ? session->rounds
-                : (struct fps_caller){fps_client_new(server->url, session->context->credentials),
-                                      retry_timeout_ms, &session->stopping};
-    }
-    return true;
-}
-
-static void for_shard_servers(fps_session *session, void (*apply)(fps_client *client))
-{
-    FPS_EACH (server, session->servers)
-        if (server->client != session->rounds.client)
-            apply(server->client);
-}
 
 static bool read_site(fps_session *session, GError **error)
 {
@@ -61,29 +30,22 @@ static bool set_up(fps_session *session, GError **error)
     struct fps_worker_env env = {context->threads, context->plugin_dir, &session->stopping,
                                  .memory_bytes = fps_machine_memory_bytes()};
     struct fps_run_description run = {0};
-    bool ok = fps_call(&session->inputs, FPS_RUN_DESCRIBE,
-                       &(struct fps_run_query){.run = session->run}, &run, FPS_BULK_MS, error) &&
-              dial_servers(session, &run, error) &&
-              (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
-              fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
-              session->job->app->check_plan(session->job, &session->plan, error) &&
-              (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
-              (session->state = fps_run_state_new(session->job, &session->plan, run.servers.count,
-                                                  env, error)) != NULL;
+    bool ok =
+        fps_call(&session->inputs, FPS_RUN_DESCRIBE, &(struct fps_run_query){.run = session->run},
+                 &run, FPS_BULK_MS, error) &&
+        (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
+        fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
+        session->job->app->check_plan(session->job, &session->plan, error) &&
+        (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
+        (session->state = fps_run_state_new(session->job, &session->plan, env, error)) != NULL &&
+        fps_session_update_map(session, error);
+    session->retry_timeout_ms = MIN(run.retry_timeout_ms, INT_MAX);
     fps_wire_clear(&fps_run_description_schema, &run);
     if (!ok)
         return false;
     session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
     *context->keeping_state += session->job->app->has_state;
     session->counted = session->job->app->has_state;
-    return true;
-}
-
-static bool reaches_all(const fps_session *session)
-{
-    FPS_EACH (server, session->servers)
-        if (!fps_client_await(server->client, 0))
-            return false;
     return true;
 }
 
@@ -113,7 +75,7 @@ static bool take_task(fps_session *session, struct fps_task_request *request, GE
     if (!fps_call(&session->rounds, FPS_TASK_NEXT, request, &task, FPS_BULK_MS, error))
         return false;
     fps_wire_clear(&fps_report_schema, &request->report);
-    if (request->unavailable != NULL && reaches_all(session))
+    if (request->unavailable != NULL && fps_session_reaches_all(session))
         g_clear_pointer(&request->unavailable, g_free);
     g_autoptr(GError) cause = NULL;
     bool ok = task.attempt == 0 || request->unavailable != NULL ||
@@ -135,8 +97,8 @@ static void tear_down(fps_session *session)
     g_clear_pointer(&session->job, fps_job_free);
     fps_plan_clear(&session->plan);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
-    for_shard_servers(session, fps_client_free);
-    fps_list_clear(session->servers);
+    g_hash_table_remove_all(session->shard_clients);
+    fps_wire_clear(&fps_shard_map_schema, &session->map);
 }
 
 static void *session_loop(void *data)
@@ -167,6 +129,8 @@ fps_session *fps_session_start(const struct fps_worker_context *context, uint64_
     session->worker = worker;
     session->rounds = (struct fps_caller){context->rounds, -1, &session->stopping};
     session->inputs = (struct fps_caller){context->inputs, -1, &session->stopping};
+    session->shard_clients =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)fps_client_free);
     session->thread = g_thread_new("session", session_loop, session);
     return session;
 }
@@ -180,7 +144,9 @@ void fps_session_stop(fps_session *session)
 {
     fps_session_stop_work(session);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
-    for_shard_servers(session, fps_client_close); /* or a hung server would block the session */
+    g_autoptr(GList) clients = g_hash_table_get_values(session->shard_clients);
+    for (const GList *client = clients; client != NULL; client = client->next)
+        fps_client_close(client->data); /* or a hung server would block the session */
 }
 
 bool fps_session_has_ended(const fps_session *session)
@@ -192,5 +158,6 @@ void fps_session_free(fps_session *session)
 {
     fps_session_stop(session);
     g_thread_join(session->thread);
+    g_hash_table_unref(session->shard_clients);
     g_free(session);
 }

@@ -1,4 +1,4 @@
-/* Internals of a session, shared by session.c, failure.c, fetch.c and attempt.c. */
+/* Internals of a session, shared by session.c, failure.c, fetch.c, attempt.c and shard_io.c. */
 #pragma once
 
 #include "worker/run/run_state.h"
@@ -16,10 +16,10 @@ struct fps_session {
     atomic_bool counted; /* in context->keeping_state */
 
     struct fps_caller rounds, inputs;
-    GMutex lock; /* guards changes to `servers` */
-    /* The run's servers. The coordinator is reached through `rounds`. */
-    FPS_LIST(struct fps_caller) servers;
-    int shard_deadline_ms;
+    struct fps_shard_map map;
+    GMutex lock;               /* guards changes to the next */
+    GHashTable *shard_clients; /* by URL */
+    uint64_t retry_timeout_ms; /* for a shard server that cannot be reached */
 
     fps_job *job;
     struct fps_plan plan;
@@ -53,6 +53,19 @@ GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t 
 
 /* Fetches what the server asks for, until the run ends. */
 void *fps_session_fetch(void *session);
+
+/* shard_io.c */
+
+/* Fetches the run's shard map, and dials its servers. */
+bool fps_session_update_map(fps_session *session, GError **error);
+bool fps_session_reaches_all(fps_session *session);
+
+/* Sends all that is in the run state's outbox, by table.pull or table.push. */
+bool fps_session_transfer(fps_session *session, enum fps_method method, uint64_t *bytes,
+                          GError **error);
+
+/* Waits until the servers have room for the attempt's sums. */
+bool fps_session_await_turn(fps_session *session, const struct fps_task *task, GError **error);
 
 /* attempt.c */
 

@@ -16,7 +16,8 @@ void fps_unit_states_clear(struct fps_unit_states *states)
     g_free(states->units);
 }
 
-void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task *task)
+void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task *task,
+                           struct fps_chunks *requests)
 {
     for (size_t i = 0; i < task->states.count; i++) {
         struct fps_unit_state *unit = &states->units[task->units.at[i]];
@@ -27,37 +28,25 @@ void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task
         }
         unit->wanted = unit->current.attempt != name ? name : 0;
         g_clear_pointer(&unit->partial, g_byte_array_unref);
+        if (unit->wanted != 0)
+            *fps_list_add(*requests) =
+                (struct fps_chunk){states->plan->tables.count, .shard = task->units.at[i]};
     }
 }
 
-void fps_unit_states_missing(const struct fps_unit_states *states, const struct fps_task *task,
-                             size_t server, struct fps_pull *pull)
+bool fps_unit_states_insert(struct fps_unit_states *states, struct fps_chunk *asked,
+                            const struct fps_chunk *chunk, GError **error)
 {
-    for (size_t i = 0; i < task->states.count; i++) {
-        const struct fps_unit_state *unit = &states->units[task->units.at[i]];
-        if (fps_state_owner(task->units.at[i], states->servers) == server && unit->wanted != 0)
-            *fps_list_add(pull->states) = (struct fps_state_range){
-                task->units.at[i], unit->partial != NULL ? unit->partial->len : 0};
-    }
-}
-
-bool fps_unit_states_insert(struct fps_unit_states *states, size_t server,
-                            const struct fps_state_chunk *chunk, GError **error)
-{
-    if (!fps_state_chunk_check(chunk, states->plan, error))
-        return false;
-    struct fps_unit_state *unit = states->units != NULL ? &states->units[chunk->unit] : NULL;
-    if (unit == NULL || fps_state_owner(chunk->unit, states->servers) != server ||
-        unit->wanted == 0)
-        return fps_fail(error, FPS_INVALID, "the server sent a state that was not asked for");
+    struct fps_unit_state *unit = &states->units[chunk->shard];
     if (!fps_state_append(&unit->partial, chunk, error))
         return false;
-    if (unit->partial->len < chunk->size_bytes)
+    asked->first = unit->partial->len;
+    if (unit->partial->len < chunk->count)
         return true;
     /* An empty state travels for a unit that has kept none. */
     set_state(&unit->current, unit->wanted,
-              chunk->size_bytes > 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&unit->partial))
-                                    : NULL);
+              chunk->count > 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&unit->partial))
+                               : NULL);
     unit->wanted = 0;
     return true;
 }
@@ -74,12 +63,9 @@ void fps_unit_states_stage(struct fps_unit_states *states, uint64_t unit, uint64
 }
 
 void fps_unit_states_export(const struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
-                            struct fps_chunk_batch *batch)
+                            struct fps_chunks *chunks)
 {
-    if (states->units[unit].staged.attempt != attempt)
-        return;
-    GBytes *staged = states->units[unit].staged.bytes;
-    GBytes *bytes = staged != NULL ? g_bytes_ref(staged) : g_bytes_new_static("", 0);
-    *fps_list_add(batch->states) =
-        (struct fps_state_chunk){unit, 0, g_bytes_get_size(bytes), bytes};
+    if (states->units[unit].staged.attempt == attempt)
+        fps_chunks_add_state(chunks, states->plan->tables.count, unit,
+                             states->units[unit].staged.bytes);
 }

@@ -20,24 +20,23 @@ struct fps_unit_state {
 
 struct fps_unit_states {
     const struct fps_plan *plan;
-    size_t servers;
     struct fps_unit_state *units; /* NULL if the app's units have no state */
 };
 
 void fps_unit_states_clear(struct fps_unit_states *states);
 
-void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task *task);
+/* Adds a request for each state that the task needs pulled. */
+void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task *task,
+                           struct fps_chunks *requests);
 
-/* Threads may handle different servers. */
-void fps_unit_states_missing(const struct fps_unit_states *states, const struct fps_task *task,
-                             size_t server, struct fps_pull *pull);
-bool fps_unit_states_insert(struct fps_unit_states *states, size_t server,
-                            const struct fps_state_chunk *chunk, GError **error);
+/* Takes a checked chunk, and moves `asked` on past it. Threads may handle different units. */
+bool fps_unit_states_insert(struct fps_unit_states *states, struct fps_chunk *asked,
+                            const struct fps_chunk *chunk, GError **error);
 
 /* Takes `bytes`; NULL keeps the current state. Threads may stage different units at once. */
 void fps_unit_states_stage(struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
                            GBytes *bytes);
 
-/* Adds a unit's staged state to a chunk batch, if the attempt got as far as that unit. */
+/* Adds a unit's staged state to `chunks`, if the attempt got as far as that unit. */
 void fps_unit_states_export(const struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
-                            struct fps_chunk_batch *batch);
+                            struct fps_chunks *chunks);

@@ -38,7 +38,8 @@ static double weight_of(const struct fps_update_context *context, const double *
     const void *table = update->tables[FPS_TABLE_WEIGHTS];
     double weight = fps_plan_metadata(update->plan, FPS_META_PIVOT_BASE);
     for (size_t c = 0; c < context->examples.columns; c++) {
-        size_t cell = context->examples.features[c] * (size_t)context->net->widths[0] + output;
+        size_t row = update->is_gathered[FPS_TABLE_WEIGHTS] ? c : context->examples.features[c];
+        size_t cell = row * context->net->widths[0] + output;
         if (couplings[c] != 0)
             weight += couplings[c] * (context->kernels != NULL ? ((const float *)table)[cell]
                                                                : ((const double *)table)[cell]);

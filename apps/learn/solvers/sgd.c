@@ -122,8 +122,21 @@ static void request_local_sgd(const struct fps_solver_context *context)
     step->optimizer.l2 /= context->records;
     step->optimizer.l1 /= context->records;
     step->optimizer.rate = decay_factor * server_rate(context);
+    step->optimizer.rate_drop = (1 - decay_factor) * server_rate(context) / fmax(state[STEPS], 1);
     step->optimizer.momentum = params->momentum;
     step->optimizer.steps = (uint64_t)state[STEPS];
+}
+
+/* The rows of a lazy table get what they have missed, on the servers alone. */
+static void request_catching_up(const struct fps_solver_context *context)
+{
+    request_local_sgd(context);
+    struct fps_step *step = &context->driver->step;
+    *step = (struct fps_step){FPS_KIND_MOVE, FPS_GROUP_NONE,
+                              .tables = {{.combine = FPS_APPLY_GRADIENT}},
+                              .optimizer = step->optimizer};
+    step->optimizer.catches_up = true;
+    context->driver->rounds_left = 1;
 }
 
 static bool check_objective(const struct fps_solver_context *context, double objective,
@@ -164,12 +177,15 @@ static bool handle_round(const struct fps_solver_context *context, GError **erro
 
 static bool next(const struct fps_solver_context *context, GError **error)
 {
-    if (context->totals != NULL && !handle_round(context, error))
+    bool has_caught_up = context->totals != NULL && context->driver->step.optimizer.catches_up;
+    if (context->totals != NULL && !has_caught_up && !handle_round(context, error))
         return false;
-    if (context->driver->iterations == context->job->iterations)
-        context->driver->stop_reason = "iterations";
-    else
+    if (context->driver->iterations < context->job->iterations)
         request_local_sgd(context);
+    else if (context->plan->tables.at->lazy && context->totals != NULL && !has_caught_up)
+        request_catching_up(context);
+    else
+        context->driver->stop_reason = "iterations";
     return true;
 }
 

@@ -4,6 +4,9 @@
 The model predicts whether a user likes an item. Ids are sparse 64-bit numbers, and a process only
 ever holds the embeddings of its batch. The tables are in barrier mode, so each step follows the
 gradient of both batches, and every run gives the same model.
+
+Without an argument it starts both processes. With a rank it is that one process, which may be
+killed and started again while the other trains.
 """
 
 import multiprocessing
@@ -48,13 +51,14 @@ def train(rank: int) -> None:
         layers = cluster.create("layers", width=1, rows=len(weights), optimizer="adam",
                                 learning_rate=0.01, sync="barrier")
     with embeddings, layers:
-        if rank == 0:
+        # A process that is started again finds a clock above 0, and weights that it must keep.
+        if layers.join(rank, PROCESSES).clock == 0 and rank == 0:
             layers.assign(None, weights.numpy())
-        embeddings.join(rank, PROCESSES)
-        layers.join(rank, PROCESSES)
+        step = embeddings.join(rank, PROCESSES).clock
+        layers.pull(None, out=weights.numpy())
 
-        random = np.random.default_rng(1 + rank)
-        for _ in range(STEPS):
+        random = np.random.default_rng(1 + rank + PROCESSES * step)
+        while step < STEPS:
             ids, likes = draw(random, BATCH)
             pairs = torch.from_numpy(embeddings.pull(ids)).requires_grad_()
             loss = nn.BCEWithLogitsLoss()(score(head, pairs), likes) / PROCESSES
@@ -63,7 +67,7 @@ def train(rank: int) -> None:
             gradient = torch.cat([part.flatten() for part in of_layers])
             layers.push_pull(None, gradient.numpy(), out=weights.numpy())
             sent.wait()
-            embeddings.clock()
+            step = embeddings.clock().clock
 
         embeddings.flush()
         layers.flush()
@@ -73,7 +77,7 @@ def train(rank: int) -> None:
             print(f"accuracy on new draws {right.float().mean().item():.3f}")
 
 
-if __name__ == "__main__":
+def train_all() -> None:
     # Forking is fine here, since this process never connects.
     trainers = [multiprocessing.Process(target=train, args=(rank,)) for rank in range(PROCESSES)]
     for trainer in trainers:
@@ -81,3 +85,10 @@ if __name__ == "__main__":
     for trainer in trainers:
         trainer.join()
     sys.exit(any(trainer.exitcode for trainer in trainers))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        train(int(sys.argv[1]))
+    else:
+        train_all()

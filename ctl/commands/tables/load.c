@@ -1,7 +1,7 @@
 /* Loads a file into a named table, which it creates if need be. */
 #include "ctl/commands/tables/tables.h"
 #include "ctl/library_status.h"
-#include "proto/library/state.h"
+#include "proto/library/internal.h"
 
 static struct flexps_spec spec_for(const fps_table_file *file)
 {

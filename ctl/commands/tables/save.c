@@ -1,23 +1,77 @@
-/* Saves a named table to a file, a batch of rows at a time. */
+/* Saves a named table to a file: a snapshot is copied as it comes, and then written in order. */
 #include "apps/lib/npy.h"
 #include "apps/lib/sort.h"
 #include "apps/lib/tsv.h"
 #include "common/base/parallel.h"
+#include "common/os/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 #include "ctl/library_status.h"
 #include "ctl/ui/output_file.h"
-#include "proto/library/state.h"
+#include "proto/library/internal.h"
 
 #include <inttypes.h>
 
 struct writer {
-    flexps_table *table;
     struct flexps_spec spec;
     uint64_t default_memory_bytes;
     const char *path;
     struct flexps_rows all, batch;
     char *data; /* the batch's values, or its state */
+
+    GBytes *copy; /* of all rows, each with its values and then its state */
+    char *records;
+    size_t record_bytes;
+    struct fps_keyed *keys; /* of a sparse table, with the numbers of their records */
+    const struct fps_keyed *sorted;
+    uint64_t *batch_keys;
 };
+
+static bool begin_copy(void *self, uint64_t rows, GError **error)
+{
+    struct writer *writer = self;
+    rows = writer->spec.rows > 0 ? writer->spec.rows : rows;
+    writer->all.count = writer->spec.rows;
+    g_clear_pointer(&writer->copy, g_bytes_unref);
+    g_clear_pointer(&writer->keys, g_free);
+    if (writer->spec.rows == 0 &&
+        (rows > UINT32_MAX || (writer->keys = g_try_new(struct fps_keyed, 2 * rows + 1)) == NULL))
+        return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", rows);
+    writer->copy =
+        fps_spill_buffer_new(rows * writer->record_bytes + 1, (void **)&writer->records, error);
+    return writer->copy != NULL;
+}
+
+static void copy_chunk(void *self, const struct fps_sharding *sharding,
+                       const struct fps_chunk *chunk)
+{
+    struct writer *writer = self;
+    const char *rows = fps_data_of(chunk->data);
+    size_t row_bytes = fps_chunk_row_bytes(chunk, sharding);
+    char *column = writer->records + fps_columns_bytes(sharding, 0, chunk->column);
+    for (size_t i = 0; i < chunk->count; i++) {
+        uint64_t record =
+            sharding->sparse ? writer->all.count++ : fps_chunk_dense_row(chunk, sharding, i);
+        if (sharding->sparse)
+            writer->keys[record] =
+                (struct fps_keyed){fps_key_at(fps_data_of(chunk->keys), i), (uint32_t)record};
+        fps_copy_row(column + record * writer->record_bytes, rows + i * row_bytes, row_bytes);
+    }
+}
+
+static void fill_batch(struct writer *writer, uint64_t first, bool state)
+{
+    size_t row_bytes = state ? fps_state_bytes(&writer->spec) : fps_row_bytes(&writer->spec);
+    const char *column = writer->records + (state ? fps_row_bytes(&writer->spec) : 0);
+    writer->batch = fps_rows_slice(&writer->all, first, fps_table_batch_rows(&writer->spec));
+    writer->batch.keys = writer->sorted != NULL ? writer->batch_keys : NULL;
+    for (size_t i = 0; i < writer->batch.count; i++) {
+        size_t record = writer->sorted != NULL ? writer->sorted[first + i].item : first + i;
+        if (writer->sorted != NULL)
+            writer->batch_keys[i] = writer->sorted[first + i].key;
+        fps_copy_row(writer->data + i * row_bytes, column + record * writer->record_bytes,
+                     row_bytes);
+    }
+}
 
 static uint64_t key_of(const struct flexps_rows *batch, size_t row)
 {
@@ -104,12 +158,10 @@ static bool write_batches(struct writer *writer, bool state, FILE *out, GError *
     uint64_t batch_rows = fps_table_batch_rows(spec);
     g_autofree char *data = writer->data =
         g_malloc_n(batch_rows, state ? fps_state_bytes(spec) : fps_row_bytes(spec));
+    g_autofree uint64_t *keys = writer->batch_keys = g_new(uint64_t, batch_rows);
     for (uint64_t done = 0; done < writer->all.count; done += batch_rows) {
-        writer->batch = fps_rows_slice(&writer->all, done, batch_rows);
-        if (!fps_library_ok(state ? fps_pull_state(writer->table, &writer->batch, data)
-                                  : flexps_pull(writer->table, &writer->batch, data, NULL),
-                            error) ||
-            !check_written(writer, write_batch(writer, state, out), error))
+        fill_batch(writer, done, state);
+        if (!check_written(writer, write_batch(writer, state, out), error))
             return false;
     }
     return true;
@@ -143,23 +195,22 @@ static bool write_table(void *context, FILE *out, GError **error)
 bool fps_table_save(flexps_table *table, const char *path, uint64_t servers_memory_bytes,
                     uint64_t *rows, GError **error)
 {
-    struct writer writer = {table, *flexps_spec_of(table),
-                            fps_default_memory_bytes(servers_memory_bytes), .path = path};
-    struct flexps_rows *all = &writer.all;
-    g_autofree uint64_t *keys = NULL;
-    g_autofree uint64_t *sort_buffer = NULL;
+    const struct flexps_spec *spec = flexps_spec_of(table);
+    struct writer writer = {*spec, fps_default_memory_bytes(servers_memory_bytes), path,
+                            .all = {.width = spec->width, .type = spec->type},
+                            .record_bytes = fps_row_bytes(spec) + fps_state_bytes(spec)};
     if (g_regex_match_simple("\\.(npz|gz|bz2|xz|zst|zip|csv)$", path, G_REGEX_RAW, 0))
         return fps_fail(error, FPS_INVALID,
                         "%s: a table is saved as .npy, or as plain text with tabs", path);
-    *all = (struct flexps_rows){NULL, 0, writer.spec.rows, writer.spec.width, writer.spec.type};
-    if (writer.spec.rows == 0) {
-        if (!fps_library_ok(flexps_keys(table, &keys, &all->count), error))
-            return false;
-        if ((sort_buffer = g_try_new(uint64_t, all->count + 1)) == NULL)
-            return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", all->count);
-        all->keys = fps_sort(keys, sort_buffer, all->count, sizeof *keys);
-    }
-    *rows = all->count;
-    return g_str_equal(path, "-") ? write_table(&writer, stdout, error)
-                                  : fps_output_file_write(path, write_table, &writer, error);
+    bool ok = fps_library_ok(
+        fps_export_table(table, &(struct fps_export){false, begin_copy, copy_chunk, &writer}),
+        error);
+    *rows = writer.all.count;
+    if (ok && writer.keys != NULL)
+        writer.sorted = fps_sort(writer.keys, writer.keys + *rows, *rows, sizeof *writer.keys);
+    ok = ok && (g_str_equal(path, "-") ? write_table(&writer, stdout, error)
+                                       : fps_output_file_write(path, write_table, &writer, error));
+    g_bytes_unref(writer.copy);
+    g_free(writer.keys);
+    return ok;
 }

@@ -175,6 +175,11 @@ flexps_status flexps_push_pull(flexps_table *table, const struct flexps_rows *ro
 flexps_status flexps_assign(flexps_table *table, const struct flexps_rows *rows, const void *values,
                             flexps_ticket **ticket);
 
+/* Removes the rows at once, in any mode, so that they have their initial values and no optimizer
+ * state. Those of a sparse table then take no memory. */
+flexps_status flexps_erase(flexps_table *table, const struct flexps_rows *rows,
+                           flexps_ticket **ticket);
+
 /* The keys that a sparse table has stored, in no order. The caller frees them with free. */
 flexps_status flexps_keys(flexps_table *table, uint64_t **keys, uint64_t *count);
 

@@ -1,6 +1,7 @@
 #include "tests/support/system/client.h"
 
 #include "common/base/random.h"
+#include "tests/support/system/jobs.h"
 
 void client_fail(const char *call, const char *file, int line)
 {
@@ -65,6 +66,28 @@ uint64_t *client_keys(size_t count)
 json_t *client_table_status(const struct cluster *cluster, const char *name)
 {
     return system_json_find(ctl_json(cluster, "tables"), "name", name);
+}
+
+GMappedFile *client_newest_checkpoint(const struct cluster *cluster, const char *name)
+{
+    g_auto(GStrv) paths = folder_paths(test_format("%s/tables/%s", cluster->state_dir, name));
+    guint count = g_strv_length(paths);
+    while (!g_ascii_isdigit(strrchr(paths[count - 1], '/')[1])) /* it is still being written */
+        count--;
+    return g_mapped_file_new(paths[count - 1], FALSE, NULL);
+}
+
+/* A delta names its parent at the start of its head. */
+static bool ends_with_a_base(const struct cluster *cluster, const char *name)
+{
+    g_autoptr(GMappedFile) file = client_newest_checkpoint(cluster, name);
+    return file != NULL &&
+           memmem(g_mapped_file_get_contents(file), 64, "parent", strlen("parent")) == NULL;
+}
+
+void client_await_base(const struct cluster *cluster, const char *name)
+{
+    AWAIT(ends_with_a_base(cluster, name));
 }
 
 void client_join_all(flexps_table *const *tables, size_t count)

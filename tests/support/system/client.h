@@ -44,5 +44,11 @@ uint64_t *client_keys(size_t count);
 /* The table's line of `flexpsctl tables`, or NULL. */
 json_t *client_table_status(const struct cluster *cluster, const char *name);
 
+/* The table's newest checkpoint file. The caller unrefs it. */
+GMappedFile *client_newest_checkpoint(const struct cluster *cluster, const char *name);
+
+/* Waits until that is a base, as it is soon after a large flush, so that the next is a delta. */
+void client_await_base(const struct cluster *cluster, const char *name);
+
 /* Joins `count` handles to the table's sync group, as ranks from 0. */
 void client_join_all(flexps_table *const *tables, size_t count);

@@ -65,6 +65,28 @@ struct command *cluster_start_shard_server(const struct cluster *cluster)
     return server;
 }
 
+struct command *cluster_start_named_server(const struct cluster *cluster, const char *name)
+{
+    return command_start("flexps-server --join %s --listen ipc://%s.sock --name %s", cluster->url,
+                         name, name);
+}
+
+json_t *cluster_server_status(const struct cluster *cluster, const char *name)
+{
+    return system_json_find(ctl_json(cluster, "servers"), "name", name);
+}
+
+void cluster_await_shards_on(const struct cluster *cluster, const char *name)
+{
+    AWAIT(fps_json_number_at(cluster_server_status(cluster, name), "shards") > 0);
+}
+
+void cluster_kill_and_restart(struct cluster *cluster)
+{
+    command_kill(cluster->server);
+    cluster_start_server(cluster);
+}
+
 struct cluster cluster_start(unsigned workers, const char *settings)
 {
     struct cluster cluster = cluster_new(settings);

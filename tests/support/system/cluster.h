@@ -37,6 +37,16 @@ struct command *cluster_start_worker(struct cluster *cluster, unsigned threads, 
 struct command *cluster_start_shard_server(const struct cluster *cluster);
 void cluster_await_servers(const struct cluster *cluster, unsigned count);
 
+/* Starts a shard server with this name, or starts it again, and does not wait for it. */
+struct command *cluster_start_named_server(const struct cluster *cluster, const char *name);
+
+/* The server's line of `flexpsctl servers`, or NULL. */
+json_t *cluster_server_status(const struct cluster *cluster, const char *name);
+void cluster_await_shards_on(const struct cluster *cluster, const char *name);
+
+/* Ends the coordinator with SIGKILL, and starts it again. */
+void cluster_kill_and_restart(struct cluster *cluster);
+
 /* A running server that knows this many one-thread workers. */
 struct cluster cluster_start(unsigned workers, const char *settings);
 

@@ -39,22 +39,28 @@ START_TEST(sigterm_loses_no_round)
     const char *id =
         cluster_submit(&cluster, test_format("%s " RARE_CHECKPOINTS,
                                              job_checkpointed((enum job_app)(_i / 2), ENDLESS)));
+    bool stops_coordinator = _i % 2 == 1;
     json_t *before = cluster_await_rounds(&cluster, id, 5);
     assert_number(before, "servers", 2);
     assert_number(before, "checkpoint_round", 0);
-    command_stop(_i % 2 == 0 ? shards : cluster.server);
-    if (_i % 2 == 1)
+    command_stop(stops_coordinator ? cluster.server : shards);
+    if (stops_coordinator)
         cluster_start_server(&cluster);
-    double round = fps_json_number_at(await_restart(&cluster, id), "round");
+    double round = stops_coordinator
+                       ? fps_json_number_at(await_restart(&cluster, id), "round")
+                       : fps_json_number_at(ctl_json(&cluster, "show %s", id), "rounds");
     ck_assert_double_ge(round, fps_json_number_at(before, "rounds"));
     json_t *after = cluster_await_rounds(&cluster, id, round + 5);
-    ck_assert(_i % 2 == 1 || fps_json_number_at(after, "servers") == 1);
+    if (!stops_coordinator) {
+        assert_number(after, "servers", 1);
+        ck_assert_ptr_null(cluster_event(&cluster, id, "job_restarted"));
+    }
     ck_assert_double_gt(fps_json_number_at(after, "seconds.train"),
                         fps_json_number_at(before, "seconds.train"));
 }
 END_TEST
 
-/* Leaves a stopped coordinator with an unfinished job that has two checkpoints. */
+/* Leaves a stopped coordinator with an unfinished job that has at least two checkpoints. */
 static const char *interrupt(struct cluster *cluster, enum job_app app, unsigned *length)
 {
     for (*length = 1;; *length *= 2) {
@@ -64,7 +70,7 @@ static const char *interrupt(struct cluster *cluster, enum job_app app, unsigned
         command_stop(cluster->server);
         g_auto(GStrv) paths = checkpoints_of(cluster, id);
         if (paths[0] != NULL) {
-            ck_assert_uint_eq(g_strv_length(paths), 2);
+            ck_assert_uint_ge(g_strv_length(paths), 2);
             return id;
         }
         cluster_start_server(cluster);
@@ -93,12 +99,14 @@ START_TEST(a_damaged_checkpoint_falls_back_and_says_so)
     unsigned length = 0;
     const char *id = interrupt(&cluster, JOB_LDA, &length);
     g_auto(GStrv) paths = checkpoints_of(&cluster, id);
-    damage(paths[1], false);
-    if (_i == 1)
-        damage(paths[0], true);
+    guint newest = g_strv_length(paths) - 1;
+    damage(paths[newest], false);
+    for (guint older = 0; _i == 1 && older < newest; older++)
+        damage(paths[older], true);
     cluster_start_server(&cluster);
-    assert_number(await_restart(&cluster, id), "round", _i == 1 ? 0 : round_in(paths[0]));
-    assert_number(cluster_event(&cluster, id, "checkpoint_damaged"), "round", round_in(paths[1]));
+    assert_number(await_restart(&cluster, id), "round", _i == 1 ? 0 : round_in(paths[newest - 1]));
+    assert_number(cluster_event(&cluster, id, "checkpoint_damaged"), "round",
+                  round_in(paths[newest]));
     command_await_text(cluster.server, "is damaged; falling back");
     assert_ends_undisturbed(&cluster, id, job_checkpointed(JOB_LDA, length));
 }
@@ -116,13 +124,14 @@ START_TEST(a_backup_resumes_elsewhere_with_another_number_of_servers)
     folder_copy(old.state_dir, new.state_dir);
     ck_assert_int_eq(rename(old.state_dir, "lost"), 0);
     cluster_start_server(&new);
-    cluster_start_shard_server(&new);
-    cluster_start_shard_server(&new);
+    unsigned servers = _i == JOB_LDA ? 3 : 1; /* the other two jobs have only two shards */
+    for (unsigned started = 1; started < servers; started++)
+        cluster_start_shard_server(&new);
     new.worker_count = old.worker_count;
     cluster_start_worker(&new, 2, NULL);
     ck_assert_double_gt(fps_json_number_at(await_restart(&new, id), "round"), 0);
     assert_ends_undisturbed(&new, id, job_checkpointed((enum job_app)_i, length));
-    assert_number(ctl_json(&new, "show %s", id), "servers", 3);
+    assert_number(ctl_json(&new, "show %s", id), "servers", servers);
     ctl_run(&new, 0, "fetch tiny --output again");
     assert_tiny_ranks("again");
 }
@@ -196,6 +205,30 @@ START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
 }
 END_TEST
 
+START_TEST(a_table_keeps_its_files_of_format_1_until_it_has_been_saved_anew)
+{
+    struct cluster cluster = cluster_new(NULL);
+    const char *disk = test_format("%s/tables", cluster.state_dir);
+    const char *filler = test_format("%s/filler", disk);
+    const char *manifest = test_format("%s/sparse/manifest", disk);
+    ck_assert(mount_small_disk(disk));
+    folder_copy(test_source_path("tests/fixtures/tables-1"), cluster.state_dir);
+    cluster_start_server(&cluster);
+    fill_disk(filler);
+    const char *rows = ctl_run(&cluster, 0, "tables save sparse -")->out;
+    command_await_text(cluster.server, "No space left on device");
+    ck_assert(g_file_test(manifest, G_FILE_TEST_EXISTS));
+    ck_assert_int_eq(unlink(filler), 0);
+    for (int restarts = 0; restarts < 2; restarts++) {
+        cluster_kill_and_restart(&cluster);
+        ck_assert_str_eq(ctl_run(&cluster, 0, "tables save sparse -")->out, rows);
+        ck_assert(!g_file_test(manifest, G_FILE_TEST_EXISTS));
+    }
+    command_stop(cluster.server);
+    ck_assert_int_eq(umount(disk), 0);
+}
+END_TEST
+
 static void assert_waits_for(const struct cluster *cluster, const char *id, const char *cause)
 {
     const char *message = ctl_run(cluster, 1, "wait %s", id)->err;
@@ -235,6 +268,8 @@ Suite *test_suite(void)
                         JOB_APPS);
     tcase_add_test(tcase, a_killed_coordinator_resumes_its_queue_too);
     test_add_unless(test_lacks_mounts(), tcase, a_full_disk_fails_clearly_and_harms_nothing);
+    test_add_unless(test_lacks_mounts(), tcase,
+                    a_table_keeps_its_files_of_format_1_until_it_has_been_saved_anew);
     tcase_add_test(tcase, a_job_waits_until_its_checkpoints_can_be_read_and_its_model_stored);
     return suite;
 }

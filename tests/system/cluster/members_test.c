@@ -90,7 +90,7 @@ START_TEST(a_name_stays_drained_through_restarts)
         fps_json_at(ctl_json(&cluster, "run %s", job_tiny()), "workers"), "name", "w1"));
     assert_member(ctl_json(&cluster, "undrain w1"), "state", "ready");
     ctl_run(&cluster, 0, "run tiny.json --set min_workers=2");
-    assert_refused(4, "no worker is named \"w9\"", "%s", ctl_line(&cluster, "drain w9"));
+    assert_refused(4, "no worker or server is named \"w9\"", "%s", ctl_line(&cluster, "drain w9"));
 }
 END_TEST
 

@@ -68,6 +68,21 @@ START_TEST(a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1)
 }
 END_TEST
 
+/* Only the base has the fitted pipeline, and only the delta the latest weights and Adam's state. */
+START_TEST(a_job_resumes_from_a_base_and_a_delta_of_format_2)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("checkpoint-2", cluster.state_dir);
+    cluster_start_server(&cluster);
+    cluster_start_worker(&cluster, 1, NULL);
+    json_t *summary = ctl_json(&cluster, "wait scaled");
+    assert_number(cluster_event(&cluster, "scaled", "job_restarted"), "round", 62);
+    assert_number(summary, "rounds", 303);
+    ck_assert_double_eq_tol(fps_json_number_at(summary, "metrics.objective"), 17.6516409809794,
+                            1e-6);
+}
+END_TEST
+
 START_TEST(an_output_folder_of_format_1_serves_as_init_and_can_be_replaced)
 {
     copy_fixture("output-1", "tiny-out");
@@ -221,6 +236,7 @@ Suite *test_suite(void)
     tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
     tcase_add_test(formats, a_job_resumes_from_a_checkpoint_of_format_1);
     tcase_add_test(formats, a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1);
+    tcase_add_test(formats, a_job_resumes_from_a_base_and_a_delta_of_format_2);
     tcase_add_test(formats, an_output_folder_of_format_1_serves_as_init_and_can_be_replaced);
     tcase_add_test(formats, a_newer_catalog_is_refused);
     tcase_add_test(formats, a_newer_store_or_cache_is_refused);

@@ -154,16 +154,26 @@ START_TEST(reproduce_compares_metrics_for_a_run_of_another_version)
 }
 END_TEST
 
-START_TEST(a_daemon_of_the_first_release_cannot_join)
+START_TEST(a_peer_of_protocol_1_is_told_to_upgrade)
 {
+    static const char *const first_calls[] = {"worker.beat", "server.beat", "auth.hello",
+                                              "tables.open", "rows.push"};
     struct cluster cluster = cluster_start(0, NULL);
-    g_autoptr(fps_client) client = fps_client_new(cluster.url, NULL);
-    struct fps_heartbeat_request heartbeat = {(char *)"ipc://old.sock", 7, 1,
-                                              .version = (char *)"0.1.0"};
     g_autoptr(GError) error = NULL;
-    fps_client_call(client, _i == 0 ? FPS_WORKER_HEARTBEAT : FPS_SERVER_HEARTBEAT, &heartbeat, NULL,
-                    FPS_BULK_MS, &error);
-    assert_error(error, FPS_UNSUPPORTED, "has flexps 0.1.0");
+    g_autoptr(fps_channel) channel = fps_channel_new();
+    assert_ok(fps_channel_dial(channel, cluster.url, &error), error);
+    struct fps_request_header request = {1, (char *)first_calls[_i], FPS_QUICK_MS};
+    fps_frame *frame = fps_frame_new(&fps_request_header_schema, &request, NULL, NULL, &error);
+    assert_ok(frame != NULL, error);
+    g_autoptr(GBytes) message =
+        fps_channel_await(channel, fps_channel_send(channel, frame), FPS_BULK_MS, &error);
+    struct fps_reply_header reply = {0};
+    assert_ok(message != NULL &&
+                  fps_wire_decode(&fps_reply_header_schema, message, &(size_t){0}, &reply, &error),
+              error);
+    g_autofree char *advice = reply.message;
+    ck_assert_uint_eq(reply.status, FPS_UNSUPPORTED);
+    assert_contains(advice, "speaks protocol 2 and the caller 1; upgrade the older one");
 }
 END_TEST
 
@@ -180,7 +190,7 @@ START_TEST(a_plan_of_the_first_release_is_neither_taken_nor_reused)
                               &record, FPS_BULK_MS, &error),
               error);
     fps_client_call(client, FPS_JOB_SUBMIT, &record.submission, NULL, FPS_BULK_MS, &error);
-    assert_error(error, FPS_UNSUPPORTED, "upgrade flexpsctl");
+    assert_error(error, FPS_UNSUPPORTED, "prepare the job again");
     fps_wire_clear(&fps_job_record_schema, &record);
 
     cluster_start_worker(&cluster, 1, NULL);
@@ -221,7 +231,7 @@ Suite *test_suite(void)
     tcase_add_test(reproduce, reproduce_compares_metrics_for_a_run_of_another_version);
 
     TCase *upgrade = system_case(suite, "upgrade");
-    tcase_add_loop_test(upgrade, a_daemon_of_the_first_release_cannot_join, 0, 2);
+    tcase_add_loop_test(upgrade, a_peer_of_protocol_1_is_told_to_upgrade, 0, 5);
     tcase_add_test(upgrade, a_plan_of_the_first_release_is_neither_taken_nor_reused);
     tcase_add_test(upgrade, a_plan_of_format_2_keeps_its_decisions_and_its_bytes);
     return suite;

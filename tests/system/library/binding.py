@@ -47,6 +47,19 @@ class Binding(unittest.TestCase):
         self.assertEqual(table.pull(-1).tolist(), [12, 13])
         self.assertEqual(table.keys().tolist(), [5, 6, 2**64 - 1])
 
+    def test_erased_rows_have_their_initial_values(self):
+        sparse = self.create(width=1)
+        sparse.push([5, -1, 6], [1, 2, 3])
+        sparse.erase(np.array([[-1, 5], [5, 99]]))
+        sparse.erase([])
+        self.assertRaisesRegex(flexps.Invalid, "expected keys", sparse.erase, None)
+        self.assertEqual(sparse.keys().tolist(), [6])
+        self.assertEqual(sparse.pull([5, -1, 6]).tolist(), [[0], [0], [3]])
+        with self.cluster.create("erased", width=1, rows=4) as dense:
+            dense.push(None, [1, 2, 3, 4])
+            dense.erase(slice(1, 3))
+            self.assertEqual(dense.pull().tolist(), [[1], [0], [0], [4]])
+
     def test_arrays_pass_without_a_copy(self):
         table = self.create(width=1, rows=2**21)
         keys, values = np.arange(2**21), np.ones(2**21, np.float32)

@@ -165,31 +165,59 @@ START_TEST(a_dead_client_blocks_nobody_past_its_lease_and_its_partial_step_is_dr
 }
 END_TEST
 
-START_TEST(a_group_resumes_after_a_restart_and_gets_an_error_for_its_lost_step)
+/* Ends a step of both, and returns its status, which must be the same for both. */
+static flexps_status clock_both(flexps_table **pair)
+{
+    flexps_ticket *ticket = NULL;
+    MUST(flexps_clock(pair[0], &ticket));
+    flexps_status status = flexps_clock(pair[1], NULL);
+    ck_assert_int_eq(flexps_wait(ticket), status);
+    return status;
+}
+
+START_TEST(a_step_that_a_restart_interrupts_counts_in_full)
 {
     struct cluster cluster = client_cluster(1, NULL);
     flexps_table *pair[2];
     flexps_ticket *ticket = NULL;
     open_pair(&cluster, (struct flexps_spec){1, .sync = FLEXPS_BARRIER}, pair);
-    for (int step = 0; step < 2; step++) {
+    for (int step = 1; step <= 2; step++) {
         MUST(client_add(pair[0], 1, 1));
         assert_status(flexps_flush(pair[0], NULL), FLEXPS_INVALID, "call that first");
-        MUST(flexps_clock(pair[0], &ticket));
+        cluster_kill_and_restart(&cluster);
         MUST(client_add(pair[1], 1, 10));
-        MUST(flexps_clock(pair[1], NULL));
-        MUST(flexps_wait(ticket));
+        MUST(clock_both(pair));
         MUST(flexps_flush(pair[0], NULL));
-        MUST(client_add(pair[0], 1, 100));
-        command_kill(cluster.server);
-        cluster_start_server(&cluster);
-        assert_status(flexps_clock(pair[0], NULL), FLEXPS_LOST, "checkpoint");
+        ck_assert_float_eq(client_get(pair[1], 1), 11 * (float)step);
     }
-    ck_assert_float_eq(client_get(pair[1], 1), 22);
     MUST(flexps_clock(pair[0], &ticket));
-    flexps_close(pair[1]);
     flexps_close(pair[0]);
+    flexps_close(pair[1]);
     ck_assert(flexps_ready(ticket, 0));
     flexps_wait(ticket);
+}
+END_TEST
+
+START_TEST(all_members_learn_of_lost_steps_at_the_same_step_and_only_once)
+{
+    struct cluster cluster = client_cluster(1, NULL);
+    flexps_table *pair[2];
+    open_pair(&cluster, (struct flexps_spec){1, .sync = FLEXPS_BARRIER}, pair);
+    MUST(client_add(pair[0], 1, 1));
+    MUST(clock_both(pair));
+    MUST(flexps_flush(pair[0], NULL));
+    MUST(client_add(pair[0], 1, 10));
+    MUST(clock_both(pair));
+    MUST(client_add(pair[0], 1, 100));
+    cluster_kill_and_restart(&cluster);
+    MUST(client_add(pair[1], 1, 1000));
+    assert_status(clock_both(pair), FLEXPS_LOST, "checkpoint");
+    ck_assert_float_eq(client_get(pair[1], 1), 1101);
+    MUST(clock_both(pair));
+    for (int rank = 0; rank < 2; rank++) {
+        MUST(flexps_flush(pair[rank], NULL));
+        flexps_close(pair[rank]);
+    }
 }
 END_TEST
 
@@ -201,6 +229,7 @@ Suite *test_suite(void)
     tcase_add_test(all, a_client_leads_by_no_more_than_the_staleness);
     tcase_add_test(all, a_step_counts_beside_an_assignment_and_after_a_longer_client_has_left);
     tcase_add_test(all, a_dead_client_blocks_nobody_past_its_lease_and_its_partial_step_is_dropped);
-    tcase_add_test(all, a_group_resumes_after_a_restart_and_gets_an_error_for_its_lost_step);
+    tcase_add_test(all, a_step_that_a_restart_interrupts_counts_in_full);
+    tcase_add_test(all, all_members_learn_of_lost_steps_at_the_same_step_and_only_once);
     return suite;
 }

@@ -329,6 +329,18 @@ START_TEST(the_python_binding_passes_its_tests)
 }
 END_TEST
 
+START_TEST(the_embedding_example_carries_on_when_a_rank_is_killed_and_restarted)
+{
+    struct cluster cluster = client_cluster(1, "\"lease_seconds\": 2");
+    const char *out = command_run(0, "FLEXPS_SERVER=%s PYTHONPATH=%s !/usr/bin/python3 -B %s %s",
+                                  cluster.url, test_build_path("python"),
+                                  test_source_path("tests/system/library/restart_rank.py"),
+                                  test_source_path("conf/examples/library/embedding.py"))
+                          ->out;
+    assert_contains(out, "accuracy on new draws 0.9");
+}
+END_TEST
+
 #define PYTHON_PACKAGES "/usr/lib/python3/dist-packages"
 
 Suite *test_suite(void)
@@ -351,5 +363,9 @@ Suite *test_suite(void)
     if (skip == NULL)
         skip = test_lacks_package("python3-numpy", PYTHON_PACKAGES "/numpy");
     test_add_unless(skip, all, the_python_binding_passes_its_tests);
+    if (skip == NULL)
+        skip = test_lacks_package("python3-torch", PYTHON_PACKAGES "/torch");
+    test_add_unless(skip, all,
+                    the_embedding_example_carries_on_when_a_rank_is_killed_and_restarted);
     return suite;
 }

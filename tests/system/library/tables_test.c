@@ -4,6 +4,7 @@
 #include "tests/support/system/jobs.h"
 
 #include <glob.h>
+#include <unistd.h>
 
 enum {
     ROWS = 3000,
@@ -110,20 +111,56 @@ static struct cluster start_on_fixture(const char *name)
     return cluster;
 }
 
-/* Each table has had one step of Adam at the key 3, which carries on without a further gradient. */
-START_TEST(tables_of_format_1_open_with_their_optimizer_state)
+/* Each table has had one step of Adam at the key 3, which carries on without a further gradient.
+ * With `_i`, the coordinator is killed between the migration and that. */
+START_TEST(tables_of_format_1_are_migrated_with_their_optimizer_state)
 {
     struct cluster cluster = start_on_fixture("tables-1");
     cluster_start_server(&cluster);
     assert_member(client_table_status(&cluster, "dense"), "state", "stored");
     for (int sparse = 0; sparse <= 1; sparse++) {
-        g_autoptr(flexps_table) table = client_open((struct flexps_options){.server = cluster.url},
-                                                    sparse ? "sparse" : "dense");
+        const char *name = sparse ? "sparse" : "dense";
+        g_autoptr(flexps_table) table =
+            client_open((struct flexps_options){.server = cluster.url}, name);
+        ck_assert_uint_eq(folder_count(test_format("%s/tables/%s", cluster.state_dir, name)), 1);
+        if (_i == 1)
+            cluster_kill_and_restart(&cluster);
         ck_assert_float_eq(client_get(table, 2), 2.06591034F);
         ck_assert_float_eq(client_get(table, 3), -0.681325316F);
         MUST(client_add(table, 3, 0));
         ck_assert_float_eq_tol(client_get(table, 3), -0.681325316F - 0.5F * 0.67005F, 1e-4F);
     }
+}
+END_TEST
+
+/* Each table's base has had a gradient of -2 at the keys 1, 2 and 3, under a momentum of 0.5. Its
+ * delta has that once more at the key 2, and the removal of the key 3. */
+START_TEST(tables_of_format_2_open_from_their_base_and_delta)
+{
+    static const float stored[] = {2, 5, 0}, after_a_step[] = {3, 6.5F, 0};
+    struct cluster cluster = start_on_fixture("tables-2");
+    cluster_start_server(&cluster);
+    const char *name = _i ? "sparse" : "dense";
+    g_autoptr(flexps_table) table =
+        client_open((struct flexps_options){.server = cluster.url}, name);
+    assert_number(client_table_status(&cluster, name), "rows", _i ? 2 : 4);
+    for (uint64_t key = 1; key <= 3; key++) {
+        ck_assert_float_eq(client_get(table, key), stored[key - 1]);
+        MUST(client_add(table, key, 0));
+        ck_assert_float_eq(client_get(table, key), after_a_step[key - 1]);
+    }
+}
+END_TEST
+
+START_TEST(a_table_with_a_damaged_base_or_delta_is_refused_and_keeps_its_files)
+{
+    struct cluster cluster = start_on_fixture("tables-2");
+    const char *folder = test_format("%s/tables/sparse", cluster.state_dir);
+    g_auto(GStrv) paths = folder_paths(folder);
+    ck_assert_int_eq(truncate(paths[_i], 100), 0);
+    cluster_start_server(&cluster);
+    assert_refused(1, "is damaged", "%s", ctl_line(&cluster, "tables save sparse -"));
+    ck_assert_uint_eq(folder_count(folder), 2);
 }
 END_TEST
 
@@ -177,7 +214,10 @@ Suite *test_suite(void)
                         FLEXPS_INT64 + 1);
     tcase_add_test(all, text_loads_as_people_save_it);
     tcase_add_test(all, a_bad_file_is_named_and_changes_nothing);
-    tcase_add_test(all, tables_of_format_1_open_with_their_optimizer_state);
+    tcase_add_loop_test(all, tables_of_format_1_are_migrated_with_their_optimizer_state, 0, 2);
+    tcase_add_loop_test(all, tables_of_format_2_open_from_their_base_and_delta, 0, 2);
+    tcase_add_loop_test(all, a_table_with_a_damaged_base_or_delta_is_refused_and_keeps_its_files, 0,
+                        2);
     tcase_add_test(all, stored_ftrl_rows_go_on_from_their_values);
     tcase_add_test(all, a_damaged_table_says_so_and_can_be_dropped);
     return suite;

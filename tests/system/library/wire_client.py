@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import msgpack
 
 MASK = 2**64 - 1
+AWAIT_ROUND = 2
 
 
 class Server:
@@ -26,7 +27,7 @@ class Server:
         assert answer["proof"] == hmac.digest(key, b"s" + theirs + ours, "sha256")
 
     def call(self, method, **body):
-        message = msgpack.packb({"version": 1, "method": method}) + msgpack.packb(body)
+        message = msgpack.packb({"version": 2, "method": method}) + msgpack.packb(body)
         self.stream.write(struct.pack(">QI", len(message) + 4, 1 << 31) + message)
         self.stream.flush()
         size, _ = struct.unpack(">QI", self.stream.read(12))
@@ -37,23 +38,22 @@ class Server:
         return reply
 
 
-def owner(key, servers):
-    x = (key ^ key >> 30) * 0xbf58476d1ce4e5b9 & MASK
-    x = (x ^ x >> 27) * 0x94d049bb133111eb & MASK
-    return ((x ^ x >> 31) >> 32) * servers >> 32
+def shard_of(key):
+    return ((key ^ key >> 32) * 0x9e3779b97f4a7c15 & MASK) >> 56
 
 
 def main(url, token):
     """As the only member of a table in barrier mode, adds each key below 20 to its own row."""
     coordinator = Server(url, token)
     table = coordinator.call("tables.open", name="wire", create=True, spec={"width": 1, "sync": 2})
-    servers = [Server(entry.get("url") or url, token) for entry in table["servers"]]
+    servers = [Server(entry.get("url") or url, token) for entry in table["map"]["servers"]]
     which = {"name": "wire", "id": table["id"], "run": table["run"]}
     assert coordinator.call("group.wait", **which, sender=5, clients=1, awaits=1)["passed"]
     for key in 2 * list(range(20)):
-        servers[owner(key, len(servers))].call(
-            "rows.push", run=table["run"], width=1, count=1, keys=struct.pack("<Q", key),
-            values=struct.pack("<f", key), sender=5, sequence=1, part=key, stage=True)
+        chunk = {"shard": shard_of(key), "count": 1, "part": key, "keys": struct.pack("<Q", key),
+                 "data": struct.pack("<f", key)}
+        servers[table["map"]["owners"][chunk["shard"]]].call(
+            "table.push", run=table["run"], sender=5, sequence=1, mode=AWAIT_ROUND, chunks=[chunk])
     assert coordinator.call("group.wait", **which, sender=5, clients=1, joined=True, awaits=2,
                             pushes=struct.pack("<Q", 1), wait_ms=30000)["passed"]
     coordinator.call("tables.flush", **which)

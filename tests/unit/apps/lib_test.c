@@ -96,8 +96,8 @@ START_TEST(renumbering_ranks_numbers_under_any_bound)
     uint32_t numbers[] = {top, 64, 0, 64, 7, top};
     g_autofree uint32_t *found = fps_renumber(numbers, 6, (uint64_t)top + 1, &distinct);
     ck_assert_uint_eq(distinct, 4);
-    ck_assert_mem_eq(found, ((uint32_t[]){0, 7, 64, top}), 4 * sizeof *found);
-    ck_assert_mem_eq(numbers, ((uint32_t[]){3, 2, 0, 2, 1, 3}), sizeof numbers);
+    ck_assert((memcmp(found, (uint32_t[]){0, 7, 64, top}, 4 * sizeof *found) == 0));
+    ck_assert((memcmp(numbers, (uint32_t[]){3, 2, 0, 2, 1, 3}, sizeof numbers) == 0));
     g_free(fps_renumber(NULL, 0, (uint64_t)top + 1, &distinct));
     ck_assert_uint_eq(distinct, 0);
 }

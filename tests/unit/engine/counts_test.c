@@ -1,13 +1,10 @@
 /* Tests tables of sparse counts, from a contribution through the shards to a worker's row cache. */
 #include "apps/api/contribution.h"
-#include "common/base/random.h"
-#include "server/table/shard/shards.h"
-#include "tests/support/support.h"
+#include "proto/wire/outbox.h"
+#include "tests/unit/engine/table_fixture.h"
 #include "worker/cache/row_cache.h"
 
-static struct fps_unit unit;
-static struct fps_table table = {.name = (char *)"counts", .type = FPS_COUNTS};
-static const struct fps_plan plan = {.units = {&unit, 1}, .tables = {&table, 1}};
+static struct fps_table table = {.type = FPS_COUNTS};
 static const struct fps_step step = {.tables = {{.read = true, .combine = FPS_ADD}}};
 
 static void add_changes(fps_contribution *out, const struct fps_count_change *changes, size_t count)
@@ -17,49 +14,48 @@ static void add_changes(fps_contribution *out, const struct fps_count_change *ch
 }
 
 /* Two threads share the changes, and each chunk is pushed by itself. */
-static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_change *changes,
-                   size_t count, GError **error)
+static bool commit(table_fixture *job, const struct fps_count_change *changes, size_t count,
+                   bool folds, GError **error)
 {
-    g_autoptr(fps_contribution) first = fps_contribution_new(&plan, &step);
-    g_autoptr(fps_contribution) second = fps_contribution_new(&plan, &step);
-    add_changes(first, changes, count / 2);
-    add_changes(second, changes + count / 2, count - count / 2);
-    struct fps_chunk_batch whole = {0};
-    bool ok = fps_contribution_merge(first, second, error) &&
-              fps_contribution_drain(first, &whole, error);
-    struct fps_accepted accepted = {round + 1, .pushes = 0};
-    FPS_EACH (chunk, whole.chunks) {
-        struct fps_push push = {
-            .round = round, .attempt = round + 1, .sequence = accepted.pushes++};
-        ck_assert_uint_le(g_bytes_get_size(chunk->data), FPS_MAX_PAYLOAD_BYTES);
-        g_bytes_ref(chunk->data);
-        *fps_list_add(push.batch.chunks) = *chunk;
-        ck_assert(fps_shards_stage(shards, &push, NULL));
-        fps_chunk_batch_clear(&push.batch);
+    g_autoptr(fps_contributions) all = fps_contributions_new(&job->plan, &step, 2);
+    add_changes(fps_contributions_of(all, 0), changes, count / 2);
+    add_changes(fps_contributions_of(all, 1), changes + count / 2, count - count / 2);
+    struct fps_chunks whole = {0};
+    struct fps_commit request = {.step = step,
+                                 .accepted = {&(struct fps_accepted){.sender = 1}, 1}};
+    bool ok = fps_contributions_drain(all, &whole, error);
+    FPS_EACH (chunk, whole) {
+        ck_assert_uint_le(fps_chunk_bytes(chunk), FPS_MAX_PAYLOAD_BYTES);
+        chunk->part = (uint64_t)(chunk - whole.at);
+        fixture_send(job, (struct fps_push){.chunks = {chunk, 1}, ATTEMPT(1)}, NULL);
     }
-    fps_chunk_batch_clear(&whole);
-    return ok && fps_shards_commit(shards,
-                                   &(struct fps_commit){0, round, step, .accepted = {&accepted, 1}},
-                                   error);
+    fps_chunks_clear(&whole);
+    if (folds)
+        fixture_commit(
+            job, (struct fps_commit){.accepted = {request.accepted.at, 1}, .folds = true}, NULL);
+    return ok && fixture_commit(job, request, error);
 }
 
 /* Returns the number of replies. */
-static size_t pull_all(const fps_shards *shards, struct fps_row_cache *cache, uint64_t round)
+static size_t pull_all(table_fixture *job, struct fps_row_cache *cache)
 {
-    struct fps_task task = {.step = step, .versions = {round}};
-    ck_assert(fps_row_cache_begin(cache, &task, NULL, NULL));
+    uint64_t round = job->client.round;
+    struct fps_task task = {.round = round, .step = step, .versions = {round}};
+    struct fps_outbox outbox = {.shardings = &job->client.shardings};
+    ck_assert(fps_row_cache_begin(cache, &task, NULL, &outbox, NULL));
     size_t replies = 0;
-    for (struct fps_pull pull = {0}; fps_row_cache_missing(cache, 0, &pull), pull.ranges.count > 0;
-         replies++) {
-        struct fps_chunk_batch batch = {0};
-        pull.round = round;
-        ck_assert(fps_shards_pull(shards, &pull, &batch, NULL));
-        ck_assert_uint_le(fps_chunk_batch_bytes(&batch), FPS_MAX_PAYLOAD_BYTES);
-        FPS_EACH (chunk, batch.chunks)
-            ck_assert(fps_row_cache_insert(cache, 0, chunk, NULL));
-        fps_chunk_batch_clear(&batch);
-        fps_wire_clear(&fps_pull_schema, &pull);
+    for (size_t done = 0; done < outbox.chunks.count; replies++) {
+        struct fps_pull pull = {0, round,
+                                .chunks = {outbox.chunks.at + done, outbox.chunks.count - done}};
+        struct fps_rows_reply reply = {0};
+        fixture_serve(job, 0, FPS_TABLE_PULL, &pull, &reply, NULL);
+        ck_assert_uint_le(fps_wire_encode(&fps_rows_reply_schema, &reply, NULL),
+                          FPS_MAX_MESSAGE_BYTES);
+        FPS_EACH (chunk, reply.chunks)
+            ck_assert(fps_row_cache_insert(cache, &outbox.chunks.at[done++], chunk, round));
+        fps_chunks_clear(&reply.chunks);
     }
+    fps_outbox_clear(&outbox);
     return replies;
 }
 
@@ -87,12 +83,12 @@ START_TEST(a_row_cache_holds_the_sum_of_all_changes)
     table.rows = sizes[_i].rows;
     table.width = sizes[_i].width;
     size_t count = sizes[_i].changes, replies = 0;
-    g_autoptr(fps_shards) shards =
-        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
+    g_autoptr(table_fixture) job = fixture_of_job(table, ONE_SERVER);
     g_autofree int32_t *dense = g_new0(int32_t, fps_table_cells(&table));
     g_autofree struct fps_count_change *changes = g_new(struct fps_count_change, count);
     struct fps_row_cache cache;
-    fps_row_cache_init(&cache, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
+    fps_row_cache_init(&cache, &(fps_job){.app = &(struct fps_app){0}}, &job->plan,
+                       &job->client.shardings, 0);
     /* The last two rounds undo the first two. */
     for (uint64_t round = 0; round < 4; round++) {
         struct fps_random random = fps_random_stream(1, round % 2, 0);
@@ -103,8 +99,8 @@ START_TEST(a_row_cache_holds_the_sum_of_all_changes)
                                                    (uint32_t)(cell % table.width), by};
             dense[cell] += by;
         }
-        ck_assert(commit(shards, round, changes, count, NULL));
-        size_t now = pull_all(shards, &cache, round + 1);
+        ck_assert(commit(job, changes, count, round % 3 == 0, NULL));
+        size_t now = pull_all(job, &cache);
         replies = MAX(replies, now);
         ck_assert(equals_dense((const void *)cache.tables[0].cells, dense));
     }
@@ -116,12 +112,11 @@ END_TEST
 START_TEST(an_overflow_fails_the_round)
 {
     table.rows = table.width = 2;
-    g_autoptr(fps_shards) shards =
-        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
+    g_autoptr(table_fixture) job = fixture_of_job(table, ONE_SERVER);
     struct fps_count_change changes[] = {{1, 1, INT32_MAX}, {1, 1, 1}};
     g_autoptr(GError) error = NULL;
-    ck_assert(commit(shards, 0, changes, 1, NULL));
-    ck_assert(!commit(shards, 1, changes, _i == 0 ? 1 : 2, &error));
+    ck_assert(commit(job, changes, 1, false, NULL));
+    ck_assert(!commit(job, changes, _i == 0 ? 1 : 2, false, &error));
     assert_error(error, FPS_FAILED, "overflowed");
 }
 END_TEST

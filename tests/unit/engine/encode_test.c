@@ -13,6 +13,7 @@ static struct fps_table table = {
     .name = (char *)"weights", .type = FPS_F32, .rows = CELLS, .width = 1};
 static uint64_t unit;
 static const struct fps_plan plan = {.tables = {&table, 1}};
+static struct fps_shardings shardings;
 static int64_t gradient[CELLS], arrived[CELLS];
 
 static void draw_gradient(double size, uint64_t every)
@@ -28,21 +29,24 @@ static uint64_t send_gradient(struct fps_encoder *encoder, uint64_t attempt, uin
     struct fps_task task = {attempt, attempt,
                             .step = {.tables = {{.combine = FPS_APPLY_GRADIENT}}, .sampled = true},
                             .units = {&unit, 1}, .accepted = accepted};
-    struct fps_chunk_batch batch = {0};
-    *fps_list_add(batch.chunks) =
-        (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(gradient, sizeof gradient)};
-    fps_encode(encoder, &task, &batch);
-    g_assert(fps_chunk_batch_check(&batch, &plan, NULL));
-    FPS_EACH (chunk, batch.chunks) {
-        size_t count = fps_chunk_cells(chunk, &table);
-        g_autofree int64_t *terms = g_new(int64_t, count);
-        g_assert(fps_unpack(chunk->encoding, g_bytes_get_data(chunk->data, NULL),
-                            g_bytes_get_size(chunk->data), terms, count));
-        for (size_t i = 0; i < count; i++)
-            arrived[chunk->first + i] += terms[i];
+    struct fps_chunks chunks = {0};
+    fps_shardings_of_plan(&shardings, &plan, false);
+    fps_chunks_add_range(&chunks, shardings.at,
+                         &(struct fps_chunk){.count = CELLS, .encoding = FPS_FIXED});
+    FPS_EACH (chunk, chunks)
+        chunk->data = g_bytes_new(gradient + fps_chunk_dense_row(chunk, shardings.at, 0),
+                                  chunk->count * sizeof *gradient);
+    fps_encode(encoder, &task, &chunks);
+    FPS_EACH (chunk, chunks) {
+        g_assert(fps_chunk_check(chunk, &shardings, NULL));
+        g_autofree int64_t *terms = g_new(int64_t, chunk->count);
+        g_assert(fps_unpack(chunk->encoding, fps_data_of(chunk->data), fps_size_of(chunk->data),
+                            terms, chunk->count));
+        for (size_t i = 0; i < chunk->count; i++)
+            arrived[fps_chunk_dense_row(chunk, shardings.at, i)] += terms[i];
     }
-    uint64_t size_bytes = fps_chunk_batch_bytes(&batch);
-    fps_chunk_batch_clear(&batch);
+    uint64_t size_bytes = fps_chunks_bytes(&chunks);
+    fps_chunks_clear(&chunks);
     return size_bytes;
 }
 
@@ -68,7 +72,7 @@ static const struct {
 START_TEST(without_compression_every_bit_arrives)
 {
     draw_gradient(exact_cases[_i].size, exact_cases[_i].every);
-    struct fps_encoder encoder = {&(fps_job){0}, .plan = &plan};
+    struct fps_encoder encoder = {&(fps_job){0}, .shardings = &shardings, .threads = 2};
     ck_assert_uint_le(send_gradient(&encoder, 1, 0), exact_cases[_i].max_bytes);
     ck_assert_mem_eq(arrived, gradient, sizeof gradient);
 }
@@ -77,7 +81,8 @@ END_TEST
 START_TEST(fp16_keeps_eleven_bits_at_any_magnitude)
 {
     draw_gradient(_i ? 1e17 : 1e5, 1);
-    struct fps_encoder encoder = {&(fps_job){.compress.method = FPS_COMPRESS_FP16}, .plan = &plan};
+    struct fps_encoder encoder = {&(fps_job){.compress.method = FPS_COMPRESS_FP16},
+                                  .shardings = &shardings, .threads = 2};
     ck_assert_double_lt((double)send_gradient(&encoder, 1, 0), 0.501 * FLOAT_BYTES);
     ck_assert_double_lt(relative_error(1), 0x1p-11);
 }
@@ -87,7 +92,7 @@ START_TEST(qsgd_is_seven_times_smaller_and_unbiased)
 {
     draw_gradient(1e5, 1);
     struct fps_encoder encoder = {&(fps_job){.compress = {FPS_COMPRESS_QSGD, .bits = 4}},
-                                  .plan = &plan};
+                                  .shardings = &shardings, .threads = 2};
     ck_assert_uint_lt(7 * send_gradient(&encoder, 1, 0), FLOAT_BYTES);
     double once = relative_error(1);
     for (uint64_t attempt = 2; attempt <= 25; attempt++)
@@ -102,7 +107,7 @@ START_TEST(a_sparse_gradient_is_not_made_larger)
     draw_gradient(1e5, 100);
     struct fps_encoder encoder = {
         &(fps_job){.compress = {_i ? FPS_COMPRESS_QSGD : FPS_COMPRESS_FP16, .bits = 4}},
-        .plan = &plan};
+        .shardings = &shardings, .threads = 2};
     ck_assert_uint_lt(send_gradient(&encoder, 1, 0), FLOAT_BYTES / 80);
     ck_assert_mem_eq(arrived, gradient, sizeof gradient);
 }
@@ -113,7 +118,7 @@ static const fps_job top_percent = {.compress = {FPS_COMPRESS_TOPK, .fraction = 
 START_TEST(topk_sends_the_largest_in_a_fiftieth_of_the_bytes)
 {
     draw_gradient(1e5, 1);
-    struct fps_encoder encoder = {&top_percent, .plan = &plan};
+    struct fps_encoder encoder = {&top_percent, .shardings = &shardings, .threads = 2};
     ck_assert_uint_lt(50 * send_gradient(&encoder, 1, 0), FLOAT_BYTES);
     size_t sent = 0, small_sent = 0, large_kept = 0;
     for (size_t i = 0; i < CELLS; i++) {
@@ -133,7 +138,7 @@ START_TEST(the_topk_residual_arrives_later_exactly_once)
     draw_gradient(1e5, 40);
     static int64_t first[CELLS], before[CELLS];
     memcpy(first, gradient, sizeof first);
-    struct fps_encoder encoder = {&top_percent, .plan = &plan};
+    struct fps_encoder encoder = {&top_percent, .shardings = &shardings, .threads = 2};
     send_gradient(&encoder, 1, 0);
     memcpy(before, arrived, sizeof before);
     send_gradient(&encoder, 2, 1);

@@ -1,6 +1,5 @@
-/* Tests the servers' optimizers against their formulas as the papers give them. */
-#include "server/table/shard/shards.h"
-#include "tests/support/support.h"
+/* Tests the optimizers of jobs against their formulas as the papers give them. */
+#include "tests/unit/engine/table_fixture.h"
 
 #include <math.h>
 
@@ -11,17 +10,10 @@ enum {
     BITS = 30
 };
 
-static struct fps_table table = {
-    .name = (char *)"weights", .type = FPS_F32, .rows = 2, .width = 1, .slots = 2};
-static struct fps_unit unit;
-static const struct fps_plan plan = {.units = {&unit, 1}, .tables = {&table, 1}};
-
-static void stage(fps_shards *shards, struct fps_push push, double gradient)
+static void stage(table_fixture *job, uint64_t attempt, double gradient)
 {
     int64_t terms[] = {llround(ldexp(gradient, BITS)), llround(ldexp(gradient, BITS))};
-    *fps_list_add(push.batch.chunks) =
-        (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(terms, sizeof terms)};
-    ck_assert(fps_shards_stage(shards, &push, NULL));
+    fixture_push(job, ATTEMPT(attempt), TERMS(2), NULL, terms, NULL);
 }
 
 static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step optimizer,
@@ -36,29 +28,18 @@ static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step opt
         .accepted = {accepted, count}};
 }
 
-static bool apply_gradient(fps_shards *shards, uint64_t round, struct fps_optimizer_step optimizer,
+static bool apply_gradient(table_fixture *job, uint64_t round, struct fps_optimizer_step optimizer,
                            double gradient, GError **error)
 {
-    stage(shards, (struct fps_push){.round = round, .attempt = round + 1}, gradient);
-    struct fps_accepted accepted = {round + 1, .pushes = 1};
-    struct fps_commit commit = commit_of(round, optimizer, &accepted, 1);
-    return fps_shards_commit(shards, &commit, error);
+    stage(job, round + 1, gradient);
+    struct fps_accepted accepted = {.sender = round + 1};
+    return fixture_commit(job, commit_of(round, optimizer, &accepted, 1), error);
 }
 
-static double cell(const fps_shards *shards, size_t index)
+static table_fixture *new_job(void)
 {
-    struct fps_chunk_batch batch = {0};
-    ck_assert(fps_shards_pull(
-        shards, &(struct fps_pull){.any_round = true, .ranges = {&(struct fps_range){0}, 1}},
-        &batch, NULL));
-    float value = ((const float *)g_bytes_get_data(batch.chunks.at[0].data, NULL))[index];
-    fps_chunk_batch_clear(&batch);
-    return value;
-}
-
-static fps_shards *new_shards(void)
-{
-    return fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
+    return fixture_of_job((struct fps_table){.type = FPS_F32, .rows = 2, .width = 1, .slots = 2},
+                          ONE_SERVER);
 }
 
 struct reference {
@@ -85,16 +66,16 @@ static void reference_step(struct reference *state, enum fps_optimizer_kind kind
 
 START_TEST(each_optimizer_follows_its_formula)
 {
-    g_autoptr(fps_shards) shards = new_shards();
+    g_autoptr(table_fixture) job = new_job();
     struct reference state = {0};
     for (uint64_t round = 0; round < 20; round++) {
         double gradient = sin((double)round + 1) + 0.3;
         ck_assert(apply_gradient(
-            shards, round,
+            job, round,
             (struct fps_optimizer_step){(uint64_t)_i, .rate = RATE, .momentum = MOMENTUM}, gradient,
             NULL));
         reference_step(&state, (enum fps_optimizer_kind)_i, gradient, (double)round + 1);
-        ck_assert_double_eq_tol(cell(shards, 0), state.w, 1e-5);
+        ck_assert_double_eq_tol(fixture_get(job, 0), state.w, 1e-5);
     }
 }
 END_TEST
@@ -102,16 +83,16 @@ END_TEST
 /* After t steps, w minimizes Σ(g·w + σ/2 × (w − w then)²) + t × (l2/2 × w² + l1 × |w|). */
 START_TEST(a_jobs_ftrl_counts_the_penalties_with_each_gradient)
 {
-    g_autoptr(fps_shards) shards = new_shards();
+    g_autoptr(table_fixture) job = new_job();
     struct fps_optimizer_step optimizer = {FPS_OPTIMIZER_FTRL, .l2 = 0.5, .l1 = 0.4, .rate = RATE};
     struct reference state = {0};
     for (uint64_t round = 0; round < 50; round++) {
         double t = (double)round + 1, gradient = sin(t) + 0.02 * t;
-        ck_assert(apply_gradient(shards, round, optimizer, gradient, NULL));
+        ck_assert(apply_gradient(job, round, optimizer, gradient, NULL));
         reference_step(&state, FPS_OPTIMIZER_FTRL, gradient, t);
         state.w = -copysign(fmax(fabs(state.z) - t * optimizer.l1, 0), state.z) /
                   (sqrt(state.v) / RATE + t * optimizer.l2);
-        ck_assert_double_eq_tol(cell(shards, 0), state.w, 1e-5);
+        ck_assert_double_eq_tol(fixture_get(job, 0), state.w, 1e-5);
     }
 }
 END_TEST
@@ -120,46 +101,53 @@ END_TEST
 START_TEST(each_optimizer_finds_the_penalized_minimum)
 {
     for (int l1 = 1; l1 <= 4; l1 += 3) {
-        g_autoptr(fps_shards) shards = new_shards();
+        g_autoptr(table_fixture) job = new_job();
         struct fps_optimizer_step optimizer = {
             (uint64_t)_i, .l2 = 1, .l1 = l1,
             .rate = _i == FPS_OPTIMIZER_ADAGRAD || _i == FPS_OPTIMIZER_FTRL ? 1 : 0.01,
             .momentum = MOMENTUM};
         for (uint64_t round = 0; round < 1000; round++)
-            g_assert(apply_gradient(shards, round, optimizer, cell(shards, 0) - 3, NULL));
-        ck_assert_double_eq_tol(cell(shards, 0), l1 == 1, l1 == 1 ? 0.02 : 1e-30);
-        ck_assert_double_gt(cell(shards, 1), 3); /* it has no penalty */
+            g_assert(apply_gradient(job, round, optimizer, fixture_get(job, 0) - 3, NULL));
+        ck_assert_double_eq_tol(fixture_get(job, 0), l1 == 1, l1 == 1 ? 0.02 : 1e-30);
+        ck_assert_double_gt(fixture_get(job, 1), 3); /* it has no penalty */
     }
 }
 END_TEST
 
 START_TEST(attempts_are_weighted_and_a_carried_over_one_outlasts_a_commit)
 {
-    g_autoptr(fps_shards) shards = new_shards();
+    g_autoptr(table_fixture) job = new_job();
     struct fps_optimizer_step optimizer = {FPS_OPTIMIZER_SGD, .rate = 1};
     for (uint64_t attempt = 1; attempt <= 3; attempt++)
-        stage(shards, (struct fps_push){.attempt = attempt, .any_round = true}, (double)attempt);
-    struct fps_accepted accepted[] = {{1, .pushes = 1}, {3, 1, .weight = 0.5}, {2, .pushes = 1}};
+        stage(job, attempt, (double)attempt);
+    struct fps_accepted accepted[] = {{.sender = 1}, {3, .weight = 0.5}, {.sender = 2}};
     struct fps_commit commit = commit_of(0, optimizer, accepted, 2);
     commit.scale = 2;
-    commit.first_carried_over = 2;
-    ck_assert(fps_shards_commit(shards, &commit, NULL));
-    ck_assert_double_eq(cell(shards, 0), -5);
+    commit.kept.at = &accepted[2].sender;
+    commit.kept.count = 1;
+    fixture_commit(job, commit, NULL);
+    ck_assert_double_eq(fixture_get(job, 0), -5);
     commit = commit_of(1, optimizer, accepted + 2, 1);
-    ck_assert(fps_shards_commit(shards, &commit, NULL));
-    ck_assert_double_eq(cell(shards, 0), -7);
+    fixture_commit(job, commit, NULL);
+    ck_assert_double_eq(fixture_get(job, 0), -7);
 }
 END_TEST
 
 START_TEST(a_step_to_nan_or_infinity_fails_its_commit)
 {
-    g_autoptr(fps_shards) shards = new_shards();
+    g_autoptr(table_fixture) job = new_job();
     g_autoptr(GError) error = NULL;
+    g_autoptr(table_fixture) restored = new_job();
+    ck_assert(
+        apply_gradient(job, 0, (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = 1}, 1, NULL));
+    fps_table_snapshot snapshot = fixture_snapshot(job, 0);
     ck_assert(!apply_gradient(
-        shards, 0, (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = _i ? NAN : 1e39}, 1,
+        job, 1, (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = _i ? NAN : 1e39}, 1,
         &error));
     assert_error(error, FPS_FAILED, "has diverged");
-    ck_assert(!fps_shards_freeze(shards, 1, NULL)); /* so no checkpoint can have it */
+    ck_assert_uint_eq(job->client.round, 1);
+    fixture_restore(restored, job, snapshot); /* as a checkpoint that is under way would */
+    ck_assert_double_eq(fixture_get(restored, 0), -1);
 }
 END_TEST
 

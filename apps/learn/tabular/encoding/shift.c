@@ -88,7 +88,7 @@ static double add_offsets(shifter *s, double sign)
         if (!s->is_put[i + 1])
             put(s, s->centred.at[i].feature, 0);
     memset(s->is_put, 0, s->centred.count + 1);
-    for (size_t i = 0; i < s->count; i++) {
+    for (size_t i = 0; s->centred.at != NULL && i < s->count; i++) {
         size_t slot = slot_of(s, s->keys[i]);
         if (slot != 0)
             s->values[i] += sign * s->centred.at[slot - 1].offset;

@@ -1,0 +1,437 @@
+/* A named table's life: created, opened on first use, saved, closed, and dropped. */
+#include "server/table/clients/named_table.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/store/atomic_file.h"
+#include "proto/wire/spec_json.h"
+#include "server/catalog/catalog_service.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    REJOIN_MS = 3000, /* that shard servers get to find a coordinator which has just started */
+    LOOK_AGAIN_MS = 20,
+    MAX_SAVED_RUNS = 256,
+};
+
+static void clear_record(struct fps_table_record *record)
+{
+    g_free(record->saved);
+    fps_list_clear(record->runs);
+    *record = (struct fps_table_record){0};
+}
+
+fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *name)
+{
+    fps_named_table *table = g_new0(fps_named_table, 1);
+    table->service = service;
+    table->name = g_strdup(name);
+    table->folder = g_build_filename(service->server->config->state_dir, "tables", name, NULL);
+    g_auto(fps_checkpoint_head) head = {0};
+    if (fps_checkpoint_store_peek(table->folder, &head, &table->damage)) {
+        table->record = head.table;
+        head.table = (struct fps_table_record){0};
+    } else if (fps_error_status(table->damage) == FPS_NOT_FOUND) {
+        g_clear_error(&table->damage);
+        fps_format_1_read_table(table->folder, &table->record, NULL, &table->damage);
+    }
+    if (fps_error_status(table->damage) == FPS_NOT_FOUND)
+        g_clear_error(&table->damage);
+    return table;
+}
+
+void fps_named_table_free(fps_named_table *table)
+{
+    g_assert(table->run == NULL);
+    clear_record(&table->record);
+    g_clear_error(&table->damage);
+    g_free(table->folder);
+    g_free(table->name);
+    g_free(table);
+}
+
+void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
+                              ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *news = g_strdup_vprintf(format, args);
+    va_end(args);
+    fps_catalog_service_event(table->service->server->catalog_service, NULL, type,
+                              json_pack("{ss}", "table", table->name), "table %s %s", table->name,
+                              news);
+}
+
+static bool is_over(const fps_named_table *table)
+{
+    const fps_table_run *run = table->run;
+    return run != NULL && (run->has_ended || run->is_stranded || run->client.is_broken ||
+                           table->service->stopping);
+}
+
+bool fps_named_table_check(const fps_named_table *table, uint64_t id, uint64_t run, GError **error)
+{
+    if (table->service->stopping)
+        return fps_fail(error, FPS_UNREACHABLE, "it is stopping");
+    if (table->damage != NULL)
+        return fps_fail(error, fps_error_status(table->damage), "%s", table->damage->message);
+    if (table->record.id == 0 || (id != 0 && id != table->record.id))
+        return fps_fail(error, FPS_NOT_FOUND, id != 0 ? "it has been dropped" : "no such table");
+    return run == 0 || (table->run != NULL && table->run->id == run && !is_over(table)) ||
+           fps_fail(error, FPS_STALE, "the table has been opened anew");
+}
+
+/* Takes `run`, which may be NULL. From here on, the caller holds `life`. */
+static void replace_run(fps_named_table *table, fps_table_run *run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
+    const struct flexps_spec *spec = &table->record.spec;
+    g_clear_pointer(&table->run, fps_table_run_close);
+    table->run = run;
+    table->save_due_us = g_get_monotonic_time() + (int64_t)(spec->checkpoint_seconds * 1e6);
+    fps_group_clear(&table->group);
+    table->group = (struct fps_group){
+        spec->sync, spec->staleness,
+        .lease_us = (int64_t)(table->service->server->config->lease_seconds * 1e6)};
+    g_cond_broadcast(&table->changed);
+}
+
+/* `record` gives the id and the spec. */
+static bool write_checkpoint(fps_named_table *table, fps_table_run *run,
+                             struct fps_table_record record, const fps_table_snapshot *snapshot,
+                             GError **error)
+{
+    g_auto(fps_checkpoint_head) head = {
+        .table = {record.id, record.spec, record.has_default_limit, snapshot->counts.rows,
+                  fps_table_run_server_count(run), .saved = fps_text_now()}};
+    *fps_list_add(head.table.runs) = (struct fps_saved_run){run->id, snapshot->round};
+    FPS_EACH (earlier, record.runs)
+        if (earlier->run != run->id && head.table.runs.count < MAX_SAVED_RUNS)
+            *fps_list_add(head.table.runs) = *earlier;
+    if (!fps_checkpoint_store_write(table->folder, &table->chain, &head, &run->client, snapshot,
+                                    &(uint64_t){0}, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
+    record = table->record;
+    table->record = head.table;
+    head.table = record;
+    return true;
+}
+
+enum saving {
+    SAVE_CHANGES, /* if there are any */
+    SAVE_OR_COMPACT,
+    SAVE_ALWAYS,
+};
+
+static bool save(fps_named_table *table, fps_table_run *run, struct fps_table_record record,
+                 enum saving saving, GError **error)
+{
+    int64_t began_us = g_get_monotonic_time();
+    uint64_t since = fps_checkpoint_chain_since(&table->chain, saving == SAVE_OR_COMPACT);
+    fps_table_snapshot snapshot = {0};
+    bool ok = fps_table_run_snapshot(run, since, &snapshot, error) &&
+              ((since > 0 && snapshot.counts.changed == 0 && saving != SAVE_ALWAYS) ||
+               write_checkpoint(table, run, record, &snapshot, error));
+    fps_table_run_release(run, &snapshot);
+    if (ok)
+        table->save_began_us = began_us;
+    else if (!table->save_fails && !run->client.is_broken && table->record.id != 0)
+        fps_named_table_announce(table, "checkpoint_failed", "could not be saved: %s",
+                                 (*error)->message);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
+    table->save_fails = !ok;
+    if (ok && saving != SAVE_OR_COMPACT && fps_checkpoint_chain_since(&table->chain, true) == 0)
+        table->save_due_us = 0;
+    return ok;
+}
+
+static bool seal(fps_table_run *run, GError **error)
+{
+    run->has_ended = true;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->move_lock);
+    return !run->client.is_broken && fps_table_client_seal(&run->client, error);
+}
+
+static void close_if_over(fps_named_table *table)
+{
+    g_autoptr(GError) ignored = NULL;
+    if (!is_over(table))
+        return;
+    if (!seal(table->run, &ignored) ||
+        !save(table, table->run, table->record, SAVE_ALWAYS, &ignored))
+        fps_named_table_announce(table, "table_rolled_back", "goes back to its checkpoint of %s",
+                                 table->record.saved);
+    replace_run(table, NULL);
+}
+
+static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
+{
+    struct fps_shardings shardings;
+    fps_shardings_of_spec(&shardings, spec, "");
+    return rows * fps_row_cost_bytes(shardings.at);
+}
+
+static bool check_limit(const struct flexps_spec *spec, uint64_t rows, GError **error)
+{
+    uint64_t min_bytes = bytes_of(spec, MAX(rows, 1));
+    return min_bytes <= spec->memory_bytes ||
+           fps_fail(error, FPS_FULL,
+                    "it needs %" PRIu64 " bytes, and its limit is %" PRIu64
+                    "; give a higher memory_bytes",
+                    min_bytes, spec->memory_bytes);
+}
+
+/* The servers come first, so that a table for which they have no room leaves nothing behind. A
+ * table of format 1 is saved in today's before its old files go. */
+static bool start_run(fps_named_table *table, struct fps_table_record record, GError **error)
+{
+    fps_server *server = table->service->server;
+    while (fps_server_registry_usable_count(server->servers) < record.servers &&
+           g_get_monotonic_time() < server->started_us + REJOIN_MS * FPS_US_PER_MS)
+        g_usleep(LOOK_AGAIN_MS * FPS_US_PER_MS);
+    g_auto(fps_found_checkpoint) found = {0};
+    if (!fps_checkpoint_store_find(table->folder, false, &found, error))
+        return false;
+    table->chain = found.chain;
+    fps_table_run *run = fps_table_run_of_named(server, table->name, &record.spec);
+    bool is_format_1 = found.paths == NULL && table->record.id != 0;
+    if (!fps_checkpoint_store_restore(&found, &run->client, error) ||
+        (is_format_1 && !fps_format_1_read_table(table->folder, NULL, &run->client, error)) ||
+        (found.paths == NULL && !save(table, run, record, SAVE_ALWAYS, error) &&
+         (!is_format_1 || run->client.is_broken))) {
+        fps_table_run_close(run);
+        return false;
+    }
+    g_clear_error(error);
+    g_auto(fps_found_checkpoint) migrated = {0};
+    if (is_format_1)
+        fps_checkpoint_store_find(table->folder, false, &migrated, NULL);
+    if (found.paths != NULL || migrated.paths != NULL)
+        fps_format_1_remove_table(table->folder);
+    fps_table_run_start(run);
+    replace_run(table, run);
+    return true;
+}
+
+static uint64_t default_limit(const fps_named_table *table)
+{
+    return fps_default_memory_bytes(table->service->server->job_memory_bytes);
+}
+
+static bool create(fps_named_table *table, struct flexps_spec spec, GError **error)
+{
+    struct fps_table_record record = {fps_unique_number(), spec,
+                                      .has_default_limit = spec.memory_bytes == 0};
+    uint64_t servers_bytes = fps_server_registry_memory_bytes(table->service->server->servers);
+    if (spec.memory_bytes == 0)
+        record.spec.memory_bytes = fps_default_memory_bytes(servers_bytes);
+    if (spec.checkpoint_seconds == 0)
+        record.spec.checkpoint_seconds = FPS_DEFAULT_CHECKPOINT_SECONDS;
+    if (!check_limit(&record.spec, spec.rows, error))
+        return false;
+    if (bytes_of(&spec, spec.rows) > fps_max_client_bytes(servers_bytes))
+        return fps_fail(error, FPS_FULL,
+                        "the servers have %" PRIu64 " bytes for tables; add servers",
+                        fps_max_client_bytes(servers_bytes));
+    if (!start_run(table, record, error))
+        return false;
+    fps_named_table_announce(table, "table_created", "was created");
+    return true;
+}
+
+/* `wanted` with the table's own limit and interval where it leaves those open. */
+static struct flexps_spec completed(struct flexps_spec wanted, const struct flexps_spec *spec)
+{
+    if (wanted.memory_bytes == 0)
+        wanted.memory_bytes = spec->memory_bytes;
+    if (wanted.checkpoint_seconds == 0)
+        wanted.checkpoint_seconds = spec->checkpoint_seconds;
+    return wanted;
+}
+
+static bool check_spec(const struct flexps_spec *spec, const struct flexps_spec *asked,
+                       GError **error)
+{
+    struct flexps_spec wanted = completed(*asked, spec);
+    const char *key = fps_spec_difference(spec, &wanted);
+    if (key == NULL || strcmp(key, "memory_bytes") == 0 || strcmp(key, "checkpoint_seconds") == 0)
+        return true;
+    g_autoptr(json_t) ours = fps_spec_json(spec);
+    g_autoptr(json_t) theirs = fps_spec_json(&wanted);
+    g_autofree char *has = fps_json_line(json_incref(json_object_get(ours, key)));
+    g_autofree char *wants = fps_json_line(json_incref(json_object_get(theirs, key)));
+    return fps_fail(error, FPS_CONFLICT, "it exists with the %s %s, not %s; drop it, or open it",
+                    key, has, wants);
+}
+
+/* Gives the running table another limit or interval. */
+static bool amend(fps_named_table *table, struct flexps_spec spec, bool has_default_limit,
+                  GError **error)
+{
+    struct fps_table_record record = table->record;
+    if (fps_spec_difference(&record.spec, &spec) == NULL)
+        return true;
+    fps_table_run_count_rows(table->run, &record.rows);
+    if (spec.memory_bytes < record.spec.memory_bytes && !check_limit(&spec, record.rows, error))
+        return false;
+    record.has_default_limit &= has_default_limit || spec.memory_bytes == record.spec.memory_bytes;
+    record.spec = spec;
+    if (!save(table, table->run, record, SAVE_ALWAYS, error))
+        return false;
+    g_mutex_lock(&table->service->lock);
+    table->save_due_us = 0;
+    g_mutex_unlock(&table->service->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->run->move_lock);
+    table->run->client.definition.spec = spec;
+    return fps_table_client_open(&table->run->client, error);
+}
+
+static bool bring_up(fps_named_table *table, const struct fps_table_query *query,
+                     const struct flexps_spec *wanted, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
+    close_if_over(table);
+    if (query->create && !fps_named_table_exists(table) && !table->service->stopping)
+        return create(table, *wanted, error);
+    return fps_named_table_check(table, query->id, 0, error) &&
+           (!query->create || check_spec(&table->record.spec, wanted, error)) &&
+           (table->run != NULL || start_run(table, table->record, error)) &&
+           (!query->create || amend(table, completed(*wanted, &table->record.spec), false, error));
+}
+
+/* The run that it describes, or NULL if the table is not running as the query wants it. */
+static fps_table_run *describe(fps_named_table *table, const struct fps_table_query *query,
+                               const struct flexps_spec *wanted,
+                               struct fps_table_description *description)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
+    const struct fps_table_record *record = &table->record;
+    struct flexps_spec whole = completed(*wanted, &record->spec);
+    if (table->run == NULL || !fps_named_table_check(table, query->id, table->run->id, NULL) ||
+        (query->create && fps_spec_difference(&record->spec, &whole) != NULL))
+        return NULL;
+    *description = (struct fps_table_description){record->id, table->run->id,
+                                                  (uint64_t)(table->group.lease_us / FPS_US_PER_MS),
+                                                  .spec = record->spec};
+    FPS_EACH (saved, record->runs)
+        description->saved_version =
+            saved->run == query->run ? saved->version : description->saved_version;
+    return fps_table_run_ref(table->run);
+}
+
+/* A table that is running is described without waiting for a checkpoint. */
+static fps_table_run *open_run(fps_named_table *table, const struct fps_table_query *query,
+                               struct fps_table_description *description, GError **error)
+{
+    struct flexps_spec wanted = query->spec;
+    if (query->create && !fps_spec_apply_defaults(&wanted, error))
+        return NULL;
+    fps_table_run *run = describe(table, query, &wanted, description);
+    if (run == NULL && bring_up(table, query, &wanted, error) &&
+        (run = describe(table, query, &wanted, description)) == NULL)
+        fps_set_error(error, FPS_UNREACHABLE, "the table was closed as it was opened");
+    return run;
+}
+
+bool fps_named_table_open(fps_named_table *table, const struct fps_table_query *query,
+                          struct fps_table_description *description, GError **error)
+{
+    g_autoptr(fps_table_run) run = open_run(table, query, description, error);
+    if (run != NULL)
+        fps_table_run_map(run, NULL, &description->map);
+    return run != NULL;
+}
+
+/* The client reads it from the servers, and releases it there. */
+bool fps_named_table_snapshot(fps_named_table *table, const struct fps_table_query *query,
+                              struct fps_table_description *description, GError **error)
+{
+    g_autoptr(fps_table_run) run = open_run(table, query, description, error);
+    if (run == NULL)
+        return false;
+    fps_table_snapshot snapshot = {0};
+    struct fps_snapshot_request request = {.content = query->keys_only ? FPS_SNAPSHOT_KEYS
+                                                                       : FPS_SNAPSHOT_ROWS};
+    if (!fps_table_client_snapshot(&run->client, request, &snapshot, error)) {
+        fps_table_client_release(&run->client, &snapshot);
+        return false;
+    }
+    fps_table_run_map(run, &snapshot, &description->map);
+    description->snapshot = snapshot.id;
+    description->rows = snapshot.counts.rows;
+    g_free(snapshot.owners);
+    return true;
+}
+
+/* Flushes that wait for the same checkpoint share the next one. */
+bool fps_named_table_flush(fps_named_table *table, const struct fps_table_query *query,
+                           int64_t asked_us, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
+    return fps_named_table_check(table, query->id, MAX(query->run, 1), error) &&
+           (table->save_began_us > asked_us ||
+            save(table, table->run, table->record, SAVE_CHANGES, error));
+}
+
+static bool limit_has_grown(const fps_named_table *table)
+{
+    return table->record.has_default_limit && !table->save_fails &&
+           default_limit(table) > table->record.spec.memory_bytes;
+}
+
+bool fps_named_table_needs_tending(const fps_named_table *table)
+{
+    return table->run != NULL && (is_over(table) || g_get_monotonic_time() >= table->save_due_us ||
+                                  limit_has_grown(table));
+}
+
+void fps_named_table_tend(fps_named_table *table)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
+    struct flexps_spec spec = table->record.spec;
+    spec.memory_bytes = default_limit(table);
+    if (table->run != NULL && !is_over(table) && limit_has_grown(table))
+        amend(table, spec, true, &ignored);
+    else if (table->run != NULL && !is_over(table))
+        save(table, table->run, table->record, SAVE_OR_COMPACT, &ignored);
+    close_if_over(table);
+    g_autoptr(GMutexLocker) service_locker = g_mutex_locker_new(&table->service->lock);
+    table->save_due_us = g_get_monotonic_time() + (int64_t)(spec.checkpoint_seconds * 1e6);
+}
+
+/* The folder is renamed first, so that a crash leaves the table whole or gone. */
+static bool erase(const fps_named_table *table, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(table->folder);
+    g_autofree char *aside =
+        g_strdup_printf("%s/" FPS_DROPPED_PREFIX "%" PRIx64, parent, fps_unique_number());
+    if (rename(table->folder, aside) != 0 && errno != ENOENT)
+        return fps_fail_errno(error, FPS_FAILED, "cannot remove %s", table->folder);
+    fps_sync_parent_dir(aside, NULL);
+    fps_remove_tree(aside);
+    return true;
+}
+
+/* Sealing the shards sends the table's clients to the coordinator at once. */
+bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
+    if ((table->damage == NULL && !fps_named_table_check(table, id, 0, error)) ||
+        !erase(table, error))
+        return false;
+    g_mutex_lock(&table->service->lock);
+    clear_record(&table->record);
+    g_clear_error(&table->damage);
+    g_mutex_unlock(&table->service->lock);
+    if (table->run != NULL)
+        seal(table->run, &ignored);
+    replace_run(table, NULL);
+    fps_named_table_announce(table, "table_dropped", "was dropped");
+    return true;
+}

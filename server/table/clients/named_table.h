@@ -1,0 +1,72 @@
+/* The coordinator's side of one named table: its checkpoint, its run and its group.
+ *
+ * Calls block, so they belong on the blocking queue. A table's `life` is taken before the service's
+ * lock, and a run's locks never while that is held. */
+#pragma once
+
+#include "server/table/clients/group.h"
+#include "server/table/control/checkpoint_store.h"
+#include "server/table/control/table_run.h"
+
+#define FPS_DROPPED_PREFIX ".dropped-" /* of a folder that is being removed */
+
+struct fps_table_service {
+    fps_server *server;
+    GMutex lock;
+    GHashTable *tables; /* by name */
+    atomic_bool stopping;
+    int64_t checked_us;
+};
+
+/* A name has one of these for as long as it has a table, or a call that concerns it. */
+typedef struct fps_named_table {
+    struct fps_table_service *service;
+    char *name, *folder;
+
+    GMutex life; /* held to create, open, save or drop the table */
+    struct fps_checkpoint_chain chain;
+    int64_t save_began_us; /* of the last that succeeded */
+
+    /* Under the service's lock. The next four change under both. */
+    struct fps_table_record record;
+    GError *damage; /* why that could not be read */
+    fps_table_run *run;
+    bool save_fails;
+    unsigned users;
+    struct fps_group group;
+    GCond changed;
+    bool is_committing, is_tended;
+    int64_t save_due_us;
+} fps_named_table;
+
+/* named_table.c */
+
+/* Reads what the folder holds, which may be nothing. */
+fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *name);
+void fps_named_table_free(fps_named_table *table); /* once it has no run */
+
+static inline bool fps_named_table_exists(const fps_named_table *table)
+{
+    return table->record.id != 0 || table->damage != NULL;
+}
+
+/* Fails unless the table has this id, or any if that is 0, and takes clients in this run, or in any
+ * if that is 0. The caller holds either lock. */
+bool fps_named_table_check(const fps_named_table *table, uint64_t id, uint64_t run, GError **error);
+
+bool fps_named_table_open(fps_named_table *table, const struct fps_table_query *query,
+                          struct fps_table_description *description, GError **error);
+bool fps_named_table_snapshot(fps_named_table *table, const struct fps_table_query *query,
+                              struct fps_table_description *description, GError **error);
+bool fps_named_table_flush(fps_named_table *table, const struct fps_table_query *query,
+                           int64_t asked_us, GError **error);
+bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error);
+
+/* Whether it has work for the background: a checkpoint, a higher limit, or closing its run. The
+ * caller of the first holds the service's lock. */
+bool fps_named_table_needs_tending(const fps_named_table *table);
+void fps_named_table_tend(fps_named_table *table);
+
+/* Records an event: "table NAME ...". */
+void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
+                              ...) G_GNUC_PRINTF(3, 4);

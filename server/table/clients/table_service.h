@@ -1,0 +1,21 @@
+/* The directory of named tables. It serves tables.* and group.* on the blocking queue. Every
+ * function here may be called from any thread, and none waits for a table. */
+#pragma once
+
+#include "server/server.h"
+
+typedef struct fps_table_service fps_table_service;
+
+/* Finds the tables in the state folder. Each is loaded when a client first asks for it. */
+fps_table_service *fps_table_service_new(fps_server *server);
+void fps_table_service_tick(fps_table_service *service);
+
+/* Saves and closes every table. Keep ticking until it can stop. */
+void fps_table_service_begin_shutdown(fps_table_service *service);
+bool fps_table_service_can_stop(fps_table_service *service);
+
+/* Call before the work queues finish: ends all waits, and drops the runs without saving them. */
+void fps_table_service_halt(fps_table_service *service);
+
+/* Call after the work queues have finished. */
+void fps_table_service_free(fps_table_service *service);

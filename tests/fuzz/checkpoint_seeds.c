@@ -1,0 +1,84 @@
+/* The first inputs of the checkpoint fuzzer. */
+#include "tests/fuzz/table_seeds.h"
+
+/* A message of a checkpoint in format 1. */
+struct format_1_batch {
+    struct fps_chunks pieces, states;
+};
+
+/* clang-format off */
+static FPS_WIRE_SCHEMA(fps_chunk,
+    FPS_FIELD("table", fps_chunk, table, UINT),
+    FPS_FIELD("first", fps_chunk, part, UINT),
+    FPS_FIELD("encoding", fps_chunk, encoding, UINT),
+    FPS_FIELD("slot", fps_chunk, column, UINT),
+    FPS_FIELD("unit", fps_chunk, shard, UINT),
+    FPS_FIELD("offset", fps_chunk, first, UINT),
+    FPS_FIELD("size_bytes", fps_chunk, count, UINT),
+    FPS_FIELD("data", fps_chunk, data, BYTES));
+
+static FPS_WIRE_SCHEMA(format_1_batch,
+    FPS_NESTED("pieces", format_1_batch, pieces, LIST, fps_chunk),
+    FPS_NESTED("states", format_1_batch, states, LIST, fps_chunk));
+/* clang-format on */
+
+static GByteArray *new_head(small_run *run, enum small_run_kind kind, uint8_t format)
+{
+    fps_checkpoint_head head = {.parent = {{format - 1}}};
+    if (kind < SMALL_DENSE_TABLE)
+        head.job = (struct fps_job_checkpoint){
+            {{1}},
+            {{3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}, .optimizer = {0}}, .rounds_left = 2},
+             .started_us = 1,
+             .moves = {1, 1, 1, 1}}};
+    else
+        head.table = (struct fps_table_record){1, small_run_spec(kind),
+                                               .runs = {&(struct fps_saved_run){1, 1}, 1}};
+    fps_table_snapshot empty = {0};
+    GByteArray *seed = fuzz_add_kind(g_byte_array_new(), kind);
+    fps_table_client_snapshot(&run->client, (struct fps_snapshot_request){0}, &empty, NULL);
+    fps_checkpoint_write(&head, &run->client, &empty, small_run_sink(seed), NULL);
+    fps_table_client_release(&run->client, &empty);
+    uint8_t *version = memmem(seed->data, seed->len, "version", strlen("version"));
+    version[strlen("version")] = format;
+    return seed;
+}
+
+/* Whole shards would make long seeds, so only the head comes from the real writer. */
+static void save_checkpoint(enum small_run_kind kind, uint64_t table, uint8_t format,
+                            fuzz_save_fn *save)
+{
+    g_autoptr(small_run) run = small_run_new(kind, 1);
+    GByteArray *seed = new_head(run, kind, format);
+    struct fps_image image = {.chunks = small_run_rows(run, table, FPS_RAW)};
+    struct fps_chunk *first = image.chunks.at;
+    if (format == 1) {
+        const struct fps_sharding *sharding = &run->client.shardings.at[table];
+        first->part = first->shard * sharding->shard_rows * sharding->width;
+        struct format_1_batch batch = {{first, 1}, {first + 1, image.chunks.count - 1}};
+        fuzz_add_bytes(seed, fps_wire_to_bytes(&format_1_batch_schema, &batch));
+    } else {
+        for (uint64_t encoding = FPS_REMOVAL; kind >= SMALL_DENSE_TABLE && encoding <= FPS_RECEIPTS;
+             encoding++)
+            fps_list_insert(image.chunks, 0,
+                            ((struct fps_chunk){.data = g_bytes_new_static("a sender, a push", 16),
+                                                .encoding = encoding}));
+        fuzz_add_bytes(seed, fps_wire_to_bytes(&fps_image_schema, &image));
+    }
+    g_autoptr(GBytes) checkpoint = g_bytes_new(seed->data + 1, seed->len - 1);
+    g_autoptr(GError) error = NULL;
+    fps_checkpoint_load(checkpoint, &run->client, &error);
+    g_assert_no_error(error);
+    fps_chunks_clear(&image.chunks);
+    save("checkpoint", seed);
+}
+
+void fuzz_make_checkpoint_seeds(fuzz_save_fn *save)
+{
+    for (enum small_run_kind kind = SMALL_LBFGS_JOB; kind < SMALL_RUN_KINDS; kind++)
+        save_checkpoint(kind, 0, 2, save);
+    for (uint64_t table = 0; table <= FPS_COUNTS; table++) {
+        save_checkpoint(SMALL_JOB, table, 1, save);
+        save_checkpoint(SMALL_JOB, table, 2, save);
+    }
+}
