@@ -85,8 +85,8 @@ void fps_changes_add(struct fps_changes *changes, uint64_t version, struct fps_s
         fps_changes_add_all(changes, version);
     if (!fps_changes_begin(changes, version))
         return;
-    while (changes->seen.count <= rows / 64)
-        (void)fps_list_add(changes->seen);
+    size_t words = rows / 64 + 1, missing = words - MIN(words, changes->seen.count);
+    (void)fps_list_extend(changes->seen, missing);
     struct fps_change *added = fps_list_extend(changes->rows, changed.count);
     for (size_t i = 0; i < changed.count; i++)
         added[i] = (struct fps_change){(uint32_t)fps_selected(changed, i), (uint32_t)version};

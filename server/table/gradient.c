@@ -18,12 +18,10 @@ static struct columns edit_columns(fps_shard *shard, uint64_t kind)
     return columns;
 }
 
-static inline void locate(const struct columns *columns, size_t row, size_t cell, float *arrays[3])
+static inline void locate(const struct columns *columns, size_t row, float *arrays[3])
 {
     for (size_t c = 0; c < 3; c++)
-        arrays[c] = columns->floats[c].at != NULL
-                        ? (float *)fps_column_at(columns->floats[c], row) + cell
-                        : NULL;
+        arrays[c] = columns->floats[c].at != NULL ? fps_column_at(columns->floats[c], row) : NULL;
 }
 
 /* A client's FTRL counts its penalties once, so its rows count no steps. A stored row that has a
@@ -88,7 +86,7 @@ bool fps_combine_client_gradient(struct fps_combining *work, GError **error)
     for (size_t i = 0, run; i < sums.count; i += run) {
         size_t row = fps_selected(selection, i);
         float *arrays[3];
-        locate(&columns, row, 0, arrays);
+        locate(&columns, row, arrays);
         fps_prefetch_row(columns.floats[0], selection, i);
         run = sums.whole ? sums.count - i : 1;
         if (columns.steps.at != NULL)
@@ -111,7 +109,7 @@ static bool optimize_whole(struct fps_combining *work, double *gradient, GError 
     if (optimizer->kind < FPS_OPTIMIZER_MEASURE) {
         struct columns columns = edit_columns(shard, optimizer->kind);
         float *arrays[3];
-        locate(&columns, 0, 0, arrays);
+        locate(&columns, 0, arrays);
         fps_penalized_descend(&work->set->plan, optimizer, gradient, first, count, arrays);
     } else if (optimizer->kind > FPS_OPTIMIZER_MEASURE) {
         fps_optimize_lbfgs(work, gradient);

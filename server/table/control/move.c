@@ -123,8 +123,8 @@ static bool hand_over(fps_table_client *client, const struct fps_shard_move *mov
               fps_table_client_open_on(client, move->to, moving, FPS_SHARD_SERVED, error);
     for (uint64_t shard = 0; ok && shard < client->shardings.shards; shard++)
         client->owners[shard] = moving[shard] ? (uint8_t)move->to : client->owners[shard];
-    if (!ok) { /* first, since a caller with the new map takes a paused shard for one that has gone
-                */
+    /* A caller with the new map would take a shard that is still paused for one that has gone. */
+    if (!ok) {
         confirm(client, move->to);
         confirm(client, move->from);
     }

@@ -52,16 +52,23 @@ START_TEST(a_job_resumes_from_a_checkpoint_of_format_1)
 }
 END_TEST
 
+/* Runs the fixture's job to its end from the checkpoint after `round`, and returns its summary. */
+static json_t *resume(const char *fixture, const char *job, double round)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture(fixture, cluster.state_dir);
+    cluster_start_server(&cluster);
+    cluster_start_worker(&cluster, 1, NULL);
+    json_t *summary = ctl_json(&cluster, "wait %s", job);
+    assert_number(cluster_event(&cluster, job, "job_restarted"), "round", round);
+    return summary;
+}
+
 /* The checkpoint is from the second of three values of l2. Without its L-BFGS history the job would
  * take other steps, and without the sweep's best metrics it would keep another model. */
 START_TEST(a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1)
 {
-    struct cluster cluster = cluster_new(NULL);
-    copy_fixture("checkpoint-1-lbfgs", cluster.state_dir);
-    cluster_start_server(&cluster);
-    cluster_start_worker(&cluster, 1, NULL);
-    json_t *summary = ctl_json(&cluster, "wait svm");
-    assert_number(cluster_event(&cluster, "svm", "job_restarted"), "round", 517);
+    json_t *summary = resume("checkpoint-1-lbfgs", "svm", 517);
     assert_number(summary, "rounds", 1270);
     ck_assert_double_eq_tol(fps_json_number_at(summary, "metrics.objective"), 11.8294872613865,
                             1e-9);
@@ -71,12 +78,7 @@ END_TEST
 /* Only the base has the fitted pipeline, and only the delta the latest weights and Adam's state. */
 START_TEST(a_job_resumes_from_a_base_and_a_delta_of_format_2)
 {
-    struct cluster cluster = cluster_new(NULL);
-    copy_fixture("checkpoint-2", cluster.state_dir);
-    cluster_start_server(&cluster);
-    cluster_start_worker(&cluster, 1, NULL);
-    json_t *summary = ctl_json(&cluster, "wait scaled");
-    assert_number(cluster_event(&cluster, "scaled", "job_restarted"), "round", 62);
+    json_t *summary = resume("checkpoint-2", "scaled", 62);
     assert_number(summary, "rounds", 303);
     ck_assert_double_eq_tol(fps_json_number_at(summary, "metrics.objective"), 17.6516409809794,
                             1e-6);
