@@ -69,7 +69,7 @@ fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error)
 {
     struct fps_ctl_target target = fps_ctl_target(ctl);
     struct fps_credentials credentials = {0};
-    if ((target.url != NULL && !fps_address_check(target.url, error)) ||
+    if ((target.url != NULL && !fps_addresses_check(target.url, error)) ||
         !fps_credentials_load(target.token_file, target.tls_dir, &credentials, error))
         return NULL;
     return fps_client_new(target.url != NULL ? target.url : FPS_DEFAULT_SERVER, &credentials);

@@ -19,7 +19,8 @@ static const struct fps_setting settings[] = {
                 .help =
                     "keep the store, the catalog, checkpoints and tokens here; " DEFAULT_STATE_DIR
                     " by default"),
-    FPS_TEXT(config_t, join, "hold shards for the coordinator at this address"),
+    FPS_SETTING(config_t, join, texts,
+                .help = "hold shards for the coordinator at this address; repeat it for standbys"),
     FPS_SETTING(config_t, token_file, path,
                 .help = "with join, a copy of the coordinator's admin.token"),
     FPS_SETTING(config_t, tls_dir, path,
@@ -125,14 +126,16 @@ static bool configure_coordinator(config_t *config, GError **error)
 static bool check_reachable(const config_t *config, GError **error)
 {
     const char *url = config->advertise != NULL ? config->advertise : config->listen[0];
-    if (strcmp(url, FPS_DEFAULT_SERVER) == 0 || strcmp(url, config->join) == 0)
+    g_auto(GStrv) coordinators = fps_addresses_split(config->join_urls);
+    if (strcmp(url, FPS_DEFAULT_SERVER) == 0 ||
+        g_strv_contains((const char *const *)coordinators, url))
         return fps_fail(error, FPS_INVALID, "listen: a shard server needs an address of its own");
     if (fps_address_is_wildcard(url))
         return fps_fail(
             error, FPS_INVALID,
             "advertise: others cannot dial %s; give the address at which they reach this host",
             url);
-    if (fps_address_is_local(url) && !fps_address_is_local(config->join) &&
+    if (fps_address_is_local(url) && !fps_address_is_local(coordinators[0]) &&
         config->advertise == NULL)
         return fps_fail(error, FPS_INVALID,
                         "listen: the coordinator's host cannot dial %s; listen beyond this one, or "
@@ -149,10 +152,11 @@ static bool configure_shard_server(config_t *config, GError **error)
     if (config->local || config->events_listen != NULL)
         return fps_fail(error, FPS_INVALID, "%s: is for the coordinator, and does not go with join",
                         config->local ? "local" : "events_listen");
-    if (!fps_address_check(config->join, error))
+    config->join_urls = g_strjoinv(",", config->join);
+    if (!fps_addresses_check(config->join_urls, error))
         return fps_fail_within(error, "join: ");
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
-           fps_credentials_check(&config->credentials, config->join, error) &&
+           fps_credentials_check(&config->credentials, config->join_urls, error) &&
            check_reachable(config, error);
 }
 
@@ -189,6 +193,7 @@ static bool configure_replica(config_t *config, GError **error)
 static void clear(void *config)
 {
     g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
+    g_free(((config_t *)config)->join_urls);
 }
 
 static bool apply_defaults(void *data, GError **error)

@@ -10,7 +10,7 @@ struct fps_server_config {
     char *advertise;
     char *name;
     char *state_dir; /* may be NULL with `join` */
-    char *join;      /* NULL for a coordinator */
+    char **join;     /* NULL for a coordinator */
     char *token_file;
     char *tls_dir;
     bool insecure_plaintext;
@@ -22,6 +22,7 @@ struct fps_server_config {
     bool local;
     char *members, *key;
 
+    char *join_urls;                    /* `join`, separated by commas */
     struct fps_credentials credentials; /* read from token_file and tls_dir, with `join` */
     fps_local_member *local_member;     /* read from members and key; NULL unless it is a replica */
 };

@@ -6,6 +6,7 @@
 #include "server/catalog/catalog_service.h"
 #include "server/catalog/history_service.h"
 #include "server/catalog/store_service.h"
+#include "server/cluster/fencing.h"
 #include "server/cluster/shard_server.h"
 #include "server/coordinator.h"
 #include "server/jobs/admission.h"
@@ -39,6 +40,7 @@ static bool make_coordinator(fps_server *server, GError **error)
     if (!server->config->local)
         server->table_service = fps_table_service_new(server);
     fps_admission_route(server);
+    fps_fencing_route(server);
     server->events_url =
         fps_listen(server->config, server->publisher, server->config->events_listen, error);
     return server->events_url != NULL || fps_fail_within(error, "events: ");
@@ -92,6 +94,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 {
     g_autoptr(fps_server) server = g_new0(fps_server, 1);
     server->config = config;
+    server->lock_fd = server->presence_fd = -1;
     server->urls = g_ptr_array_new();
     server->started_us = g_get_monotonic_time();
     server->platform = fps_platform_local();
@@ -99,8 +102,8 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->event_counts = fps_event_counts_new();
     server->shards =
         fps_shard_registry_new(fps_core_count(), fps_max_client_bytes(server->memory_bytes));
-    if (!fps_state_dir_open(server, error) || !listen_everywhere(server, error) ||
-        !make_services(server, error) ||
+    if (!fps_fencing_check(server, error) || !fps_state_dir_open(server, error) ||
+        !listen_everywhere(server, error) || !make_services(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
     if (config->join != NULL)
@@ -132,7 +135,8 @@ bool fps_server_tick(fps_server *server)
 
 const GError *fps_server_refusal(const fps_server *server)
 {
-    return server->shard_server != NULL ? fps_shard_server_refusal(server->shard_server) : NULL;
+    return server->shard_server != NULL ? fps_shard_server_refusal(server->shard_server)
+                                        : server->fenced;
 }
 
 void fps_server_begin_shutdown(fps_server *server)
@@ -184,6 +188,8 @@ void fps_server_stop(fps_server *server)
         remove_socket_folder(server->config);
     fps_state_dir_close(server);
     g_ptr_array_unref(server->urls);
+    if (server->fenced != NULL)
+        g_error_free(server->fenced);
     g_free(server->url);
     g_free(server->name);
     g_free(server);

@@ -20,6 +20,8 @@ typedef struct fps_server {
     const struct fps_server_config *config;
     int lock_fd, presence_fd;
     struct fps_tokens tokens;
+    uint64_t term;
+    GError *_Atomic fenced;             /* why it must stop, once it has been shown a higher term */
     struct fps_credentials credentials; /* presented to other servers */
     fps_service *service;
     GPtrArray *urls; /* as bound */
@@ -42,6 +44,7 @@ typedef struct fps_server {
     fps_socket *publisher;
     const char *events_url;
     _Atomic uint64_t job_memory_bytes;                 /* available to one job, over all servers */
+    _Atomic uint64_t store_epoch;                      /* changes when blobs have been removed */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_coordinator *coordinator;
     struct fps_server_registry *servers;
@@ -60,7 +63,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
  * returns whether the coordinator queue has run the previous tick. */
 bool fps_server_tick(fps_server *server);
 
-/* Why the coordinator has refused this shard server, or NULL. */
+/* Why the coordinator has refused this shard server, or has itself been fenced, or NULL. */
 const GError *fps_server_refusal(const fps_server *server);
 
 /* Has this server's shards moved, or else saved. Keep ticking until fps_server_can_stop or a

@@ -51,8 +51,8 @@ fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_con
 
     fps_coordinator_client *client = g_new0(fps_coordinator_client, 1);
     client->context = (struct fps_worker_context){
-        .rounds = fps_client_new(config->server[0], &config->credentials),
-        .inputs = fps_client_new(config->server[0], &config->credentials),
+        .rounds = fps_client_new(config->urls, &config->credentials),
+        .inputs = fps_client_new(config->urls, &config->credentials),
         .credentials = &config->credentials,
         .cache = cache,
         .executor = fps_executor_new((unsigned)config->threads),
@@ -66,8 +66,8 @@ fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_con
     client->calibrator.threads = client->context.threads;
     client->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     client->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
-        config->server[0], &config->credentials, FPS_WORKER_HEARTBEAT, FPS_WORKER_LEAVE,
-        config->name, config->threads, match_sessions, client, .datasets = config->datasets.names});
+        config->urls, &config->credentials, FPS_WORKER_HEARTBEAT, FPS_WORKER_LEAVE, config->name,
+        config->threads, match_sessions, client, .datasets = config->datasets.names});
     return client;
 }
 

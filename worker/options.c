@@ -9,7 +9,7 @@ typedef struct fps_worker_config config_t;
 
 static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, server, texts, .default_json = "\"" FPS_DEFAULT_SERVER "\"",
-                .help = "the server to work for"),
+                .help = "the coordinator to work for, and its standbys; may be repeated"),
     FPS_TEXT(config_t, name, "how the server lists this worker; HOST-PID by default"),
     FPS_SETTING(config_t, threads, count, .min = 1, .max = FPS_MAX_WORKER_THREADS,
                 .help = "compute threads; one for each core by default"),
@@ -79,6 +79,7 @@ static bool apply_site_defaults(config_t *config, GError **error)
 static void clear(void *config)
 {
     g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
+    g_free(((config_t *)config)->urls);
 }
 
 static bool apply_defaults(void *data, GError **error)
@@ -92,11 +93,8 @@ static bool apply_defaults(void *data, GError **error)
         return apply_site_defaults(config, error);
     if (config->state_dir != NULL)
         return fps_fail(error, FPS_INVALID, "state_dir: goes with members");
-    if (config->server[1] != NULL)
-        return fps_fail(error, FPS_INVALID,
-                        "server: a worker works for one server; start another worker for %s",
-                        config->server[1]);
-    if (!fps_address_check(config->server[0], error))
+    config->urls = g_strjoinv(",", config->server);
+    if (!fps_addresses_check(config->urls, error))
         return fps_fail_within(error, "server: ");
     if (config->name == NULL)
         config->name = g_strdup_printf("%s-%d", g_get_host_name(), getpid());
@@ -106,7 +104,7 @@ static bool apply_defaults(void *data, GError **error)
     if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
         return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
-           fps_credentials_check(&config->credentials, config->server[0], error);
+           fps_credentials_check(&config->credentials, config->urls, error);
 }
 
 const struct fps_daemon fps_worker_daemon = {

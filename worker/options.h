@@ -18,6 +18,7 @@ struct fps_worker_config {
     struct fps_datasets datasets;
     char *members, *key, *state_dir;
 
+    char *urls;                         /* `server`, separated by commas */
     struct fps_credentials credentials; /* read from token_file and tls_dir */
     fps_local_member *local_member;     /* read from members and key; NULL outside a federation */
 };

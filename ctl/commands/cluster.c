@@ -129,7 +129,7 @@ static fps_subscription *subscribe(fps_ctl *ctl, GError **error)
     const char *theirs = fps_json_text_at(status, "events_listen");
     if (status == NULL || !fps_address_check(theirs, error))
         return NULL;
-    const char *ours = fps_client_url(ctl->caller.client);
+    const char *ours = fps_client_current_url(ctl->caller.client);
     bool both_tcp = fps_address_path(ours) == NULL && fps_address_path(theirs) == NULL;
     g_autofree char *url =
         both_tcp ? fps_address_with_host_of(theirs, ours) : fps_address_from_inside(theirs);

@@ -104,7 +104,7 @@ static bool connect_cluster(flexps *cluster, const struct flexps_options *option
         options->wait_seconds > 0 ? options->wait_seconds : DEFAULT_WAIT_SECONDS;
     const char *url = option_or_env(options->server, "FLEXPS_SERVER");
     url = url != NULL ? url : FPS_DEFAULT_SERVER;
-    if (!fps_address_check(url, error) ||
+    if (!fps_addresses_check(url, error) ||
         !fps_credentials_load(option_or_env(options->token_file, "FLEXPS_TOKEN_FILE"),
                               option_or_env(options->tls_dir, "FLEXPS_TLS_DIR"),
                               &cluster->credentials, error))
@@ -136,7 +136,7 @@ fps_client *fps_cluster_client(flexps *cluster, const char *url, GError **error)
     url = *url != '\0' ? url : fps_client_url(cluster->coordinator);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cluster->lock);
     fps_client *client = g_hash_table_lookup(cluster->clients, url);
-    if (client == NULL && fps_address_check(url, error)) {
+    if (client == NULL && fps_addresses_check(url, error)) {
         client = fps_client_new(url, &cluster->credentials);
         g_hash_table_insert(cluster->clients, (char *)fps_client_url(client), client);
     }

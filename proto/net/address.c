@@ -58,11 +58,38 @@ bool fps_address_check(const char *url, GError **error)
         return true;
     bool tcp = fps_address_is_plaintext(url) || fps_address_is_tls(url);
     const char *colon = tcp ? strrchr(after_scheme(url), ':') : NULL;
-    if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 0, 65535, NULL, NULL))
+    if (colon != NULL && strchr(url, ',') == NULL &&
+        g_ascii_string_to_unsigned(colon + 1, 10, 0, 65535, NULL, NULL))
         return true;
     return fps_fail(error, FPS_INVALID,
                     "\"%s\" is not a URL like ipc://PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT",
                     url);
+}
+
+/* A socket's path may have commas of its own. */
+GStrv fps_addresses_split(const char *urls)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    for (const char *end = urls;; end++) {
+        const char *next = *end == ',' ? end + 1 + strspn(end + 1, " ") : "";
+        if (*end != '\0' && !is_ipc(next) && !fps_address_is_plaintext(next) &&
+            !fps_address_is_tls(next))
+            continue;
+        g_autofree char *url = g_strndup(urls, (size_t)(end - urls));
+        g_strv_builder_add(all, url);
+        if (*end == '\0')
+            return g_strv_builder_end(all);
+        urls = end = next;
+    }
+}
+
+bool fps_addresses_check(const char *urls, GError **error)
+{
+    g_auto(GStrv) all = fps_addresses_split(urls);
+    for (char **url = all; *url != NULL; url++)
+        if (!fps_address_check(*url, error))
+            return false;
+    return true;
 }
 
 static bool is_loopback(const struct sockaddr *address)

@@ -6,6 +6,10 @@
 
 bool fps_address_check(const char *url, GError **error);
 
+/* A coordinator and its standbys are given as URLs separated by commas. */
+GStrv fps_addresses_split(const char *urls);
+bool fps_addresses_check(const char *urls, GError **error);
+
 /* The path of an ipc URL, or NULL for any other. */
 const char *fps_address_path(const char *url);
 

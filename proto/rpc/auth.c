@@ -40,8 +40,7 @@ bool fps_credentials_load(const char *token_file, const char *tls_dir,
     return token_file == NULL || fps_token_load(token_file, &credentials->token, error);
 }
 
-bool fps_credentials_check(const struct fps_credentials *credentials, const char *url,
-                           GError **error)
+static bool check_for(const struct fps_credentials *credentials, const char *url, GError **error)
 {
     if (fps_address_is_tls(url) && credentials->tls_dir == NULL)
         return fps_fail(
@@ -57,6 +56,16 @@ bool fps_credentials_check(const struct fps_credentials *credentials, const char
            fps_fail(
                error, FPS_DENIED,
                "tcp needs a token; give --token-file a copy of one from the server's state folder");
+}
+
+bool fps_credentials_check(const struct fps_credentials *credentials, const char *urls,
+                           GError **error)
+{
+    g_auto(GStrv) all = fps_addresses_split(urls);
+    for (char **url = all; *url != NULL; url++)
+        if (!check_for(credentials, *url, error))
+            return false;
+    return true;
 }
 
 struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,

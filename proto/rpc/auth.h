@@ -30,9 +30,9 @@ struct fps_credentials {
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error);
 
-/* Fails with FPS_DENIED, and says which option to give, if the credentials lack what `url` calls
+/* Fails with FPS_DENIED, and says which option to give, if the credentials lack what `urls` call
  * for; and with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */
-bool fps_credentials_check(const struct fps_credentials *credentials, const char *url,
+bool fps_credentials_check(const struct fps_credentials *credentials, const char *urls,
                            GError **error);
 
 enum fps_prover {

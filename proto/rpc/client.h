@@ -1,5 +1,8 @@
 /* The RPC client. It keeps one connection to a server up and authenticated, in the background. Any
- * number of threads may call at once. */
+ * number of threads may call at once.
+ *
+ * A coordinator may have several addresses, its own and its standbys'. The client then keeps
+ * dialling all of them, and calls the one that has the highest term; see term.h. */
 #pragma once
 
 #include "proto/net/transport.h"
@@ -14,7 +17,7 @@ enum {
 
 typedef struct fps_client fps_client;
 
-/* `url` has passed fps_address_check. `credentials` are copied, and may be NULL. */
+/* `url` has passed fps_addresses_check. `credentials` are copied, and may be NULL. */
 fps_client *fps_client_new(const char *url, const struct fps_credentials *credentials);
 
 /* Makes every call, present or future, fail with FPS_CANCELLED. Any thread. */
@@ -22,7 +25,11 @@ void fps_client_close(fps_client *client);
 void fps_client_free(fps_client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_client, fps_client_free)
 
+/* As it was given. */
 const char *fps_client_url(const fps_client *client);
+
+/* The one address that calls last went to. */
+const char *fps_client_current_url(fps_client *client);
 
 /* Whether the connection is up, or comes up within `timeout_ms`. */
 bool fps_client_await(fps_client *client, int timeout_ms);

@@ -39,7 +39,8 @@ static void on_reply(fps_heartbeat *heartbeat, const struct fps_heartbeat_reply 
 {
     heartbeat->options.on_reply(heartbeat->options.self, reply, identity_of(heartbeat));
     if (heartbeat->id != reply->id)
-        fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->request.name);
+        fps_log("joined %s as %s", fps_client_current_url(heartbeat->client),
+                heartbeat->request.name);
     heartbeat->id = reply->id;
     heartbeat->warned = false;
     heartbeat->conflict_since_us = 0;

@@ -11,6 +11,7 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_AUTH_HELLO] = {"auth.hello", 0, NULL, &fps_handshake_schema},
     [FPS_AUTH_PROVE] = {"auth.prove", 0, &fps_handshake_schema, &fps_handshake_schema},
     [FPS_SERVER_STATUS] = {"server.status", USER, NULL, &fps_json_reply_schema},
+    [FPS_SERVER_TERM] = {"server.term", USER | WORKER, &fps_term_schema, &fps_term_schema},
     [FPS_WORKER_LIST] = {"worker.list", USER, NULL, &fps_json_reply_schema},
     [FPS_WORKER_HEARTBEAT] = {"worker.beat", WORKER, &fps_heartbeat_request_schema,
                               &fps_heartbeat_reply_schema},

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define REPLICA_ADVICE "it is a replica of a federation, so it needs --members and --key"
@@ -35,6 +36,7 @@ struct hangup_hook {
 struct fps_service {
     fps_socket *socket;
     struct fps_route routes[FPS_METHOD_COUNT];
+    atomic_bool refuses_all;
     bool has_tokens;
     struct fps_tokens tokens;
     const fps_local_member *local_member; /* or NULL */
@@ -194,6 +196,8 @@ static enum fps_role role_of(fps_service *service, fps_request *request)
 static bool find_route(fps_service *service, const struct fps_request_header *header,
                        fps_request *request, GError **error)
 {
+    if (service->refuses_all)
+        return fps_fail(error, FPS_UNREACHABLE, "it is stopping");
     if (header->version != FPS_PROTOCOL_VERSION)
         return fps_fail(error, FPS_UNSUPPORTED,
                         "the server speaks protocol %d and the caller %" G_GUINT64_FORMAT
@@ -300,6 +304,11 @@ void fps_service_set_tokens(fps_service *service, const struct fps_tokens *token
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     service->has_tokens = true;
     service->tokens = *tokens;
+}
+
+void fps_service_refuse_all(fps_service *service)
+{
+    service->refuses_all = true;
 }
 
 void fps_service_allow_members(fps_service *service, const fps_local_member *local_member)

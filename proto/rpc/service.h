@@ -36,6 +36,9 @@ fps_service *fps_service_new(const struct fps_tokens *tokens);
 /* Replaces the tokens that new connections may prove. Any thread. */
 void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
 
+/* From now on, every call fails as if the server could not be reached. Any thread. */
+void fps_service_refuse_all(fps_service *service);
+
 /* Lets the members of a federation authenticate. Call before the socket serves. `local_member` must
  * outlive the service. */
 void fps_service_allow_members(fps_service *service, const fps_local_member *local_member);

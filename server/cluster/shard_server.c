@@ -52,7 +52,7 @@ fps_shard_server *fps_shard_server_start(fps_server *server)
     fps_shard_server *shard_server = g_new0(fps_shard_server, 1);
     shard_server->server = server;
     shard_server->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
-        server->config->join, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
+        server->config->join_urls, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
         server->name, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), on_heartbeat_reply,
         shard_server, .own_url = server->url, .measure_load = measure_load});
     return shard_server;
