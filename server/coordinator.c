@@ -3,15 +3,11 @@
 #include "server/catalog/catalog_service.h"
 #include "server/cluster/cluster_status.h"
 #include "server/cluster/worker_registry.h"
-#include "server/jobs/job.h"
+#include "server/jobs/job_queue.h"
 #include "server/monitor/monitor.h"
 #include "server/table/clients/table_service.h"
 
 #include <string.h>
-
-enum {
-    MAX_STREAMING_JOBS = 64
-};
 
 struct fps_coordinator {
     fps_server *server;
@@ -23,7 +19,8 @@ struct fps_coordinator {
     /* Last announced: to workers, the active runs; to shard servers, the runs whose shards to
      * keep. */
     struct fps_heartbeat_reply active, open;
-    bool shutting_down;
+    struct fps_job_queue queue;
+    struct fps_cluster_memory memory;
     atomic_bool can_stop;
     atomic_bool tick_posted;
 };
@@ -57,47 +54,12 @@ static void announce_runs(struct fps_heartbeat_reply current, struct fps_heartbe
     }
 }
 
-/* Counts of jobs that have a run. Streaming jobs never end, so they have a limit of their own. */
-struct job_counts {
-    uint64_t finite, streaming;
-};
-
-static uint64_t *count_of(struct job_counts *job_counts, const fps_live_job *job)
-{
-    return job->submitted->plan.is_streaming ? &job_counts->streaming : &job_counts->finite;
-}
-
-/* Returns the counts of the running jobs that remain. */
-static struct job_counts drop_ended_jobs(fps_coordinator *coordinator)
-{
-    struct job_counts running = {0};
-    for (guint i = coordinator->jobs->len; i-- > 0;) {
-        fps_live_job *job = job_at(coordinator, i);
-        if (job->stage != FPS_JOB_ENDED && coordinator->shutting_down &&
-            coordinator->server->config->local)
-            fps_live_job_cancel(job, "the local run was stopped");
-        *count_of(&running, job) += job->tables != NULL;
-        if (job->stage == FPS_JOB_ENDED)
-            g_ptr_array_remove_index(coordinator->jobs, i);
-    }
-    return running;
-}
-
-/* Call after anything that may have changed a job's stage: drops ended jobs, starts queued ones,
- * and announces the runs. */
+/* Call after anything that may have changed a job's stage: updates the queue, and announces the
+ * runs. */
 static void update_jobs(void *self)
 {
     fps_coordinator *coordinator = self;
-    struct job_counts running = drop_ended_jobs(coordinator);
-    struct job_counts max = {coordinator->server->config->max_running_jobs, MAX_STREAMING_JOBS};
-    for (guint i = 0; i < coordinator->jobs->len && !coordinator->shutting_down; i++) {
-        fps_live_job *job = job_at(coordinator, i);
-        if (job->stage == FPS_JOB_QUEUED && *count_of(&running, job) < *count_of(&max, job) &&
-            fps_live_job_is_ready(job)) {
-            fps_live_job_open(job);
-            ++*count_of(&running, job);
-        }
-    }
+    size_t running = fps_job_queue_update(&coordinator->queue);
     struct fps_heartbeat_reply active = {0}, open = {0};
     for (guint i = 0; i < coordinator->jobs->len; i++)
         if (job_at(coordinator, i)->stage == FPS_JOB_ACTIVE)
@@ -105,7 +67,7 @@ static void update_jobs(void *self)
     fps_server_registry_list_runs(&coordinator->servers, &open);
     announce_runs(active, &coordinator->active, &coordinator->workers.heartbeats);
     announce_runs(open, &coordinator->open, &coordinator->servers.heartbeats);
-    coordinator->can_stop = coordinator->shutting_down && running.finite + running.streaming == 0;
+    coordinator->can_stop = coordinator->queue.is_closed && running == 0;
 }
 
 static void on_op_result(void *self, const struct fps_table_op_result *result)
@@ -297,11 +259,14 @@ fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained)
                     .self = coordinator},
         .owner = {server, &coordinator->workers.heartbeats.membership, &coordinator->servers, jobs,
                   on_op_result, coordinator,
-                  fps_timer_new(server->coordinator_queue, on_timer, coordinator)},
+                  fps_timer_new(server->coordinator_queue, on_timer, coordinator),
+                  &coordinator->memory},
         .jobs = jobs,
+        .queue = {&coordinator->owner, jobs},
     };
     fps_worker_registry_start(&coordinator->workers);
     fps_server_registry_start(&coordinator->servers);
+    fps_cluster_memory_count(&coordinator->owner);
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         fps_service_route(server->service, routes[i].method, server->coordinator_queue,
                           routes[i].handler, coordinator);
@@ -348,7 +313,7 @@ bool fps_coordinator_tick(fps_coordinator *coordinator)
 /* Calls `stop` on each running job. */
 static void stop_jobs(fps_coordinator *coordinator, void (*stop)(fps_live_job *, const char *))
 {
-    coordinator->shutting_down = true;
+    coordinator->queue.is_closed = true;
     update_jobs(coordinator);
     for (guint i = 0; i < coordinator->jobs->len; i++)
         if (job_at(coordinator, i)->tables != NULL)
@@ -389,6 +354,7 @@ void fps_coordinator_free(fps_coordinator *coordinator)
     fps_worker_registry_clear(&coordinator->workers);
     fps_server_registry_clear(&coordinator->servers);
     g_ptr_array_unref(coordinator->jobs);
+    fps_cluster_memory_clear(&coordinator->memory);
     fps_list_clear(coordinator->active.runs);
     fps_list_clear(coordinator->open.runs);
     g_hash_table_unref(coordinator->drained);

@@ -58,7 +58,7 @@ static int serve(const void *data)
     }
     if (!config->local)
         shut_down(server);
-    return EXIT_SUCCESS;
+    return fps_server_stop(g_steal_pointer(&server)) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv)

@@ -34,7 +34,12 @@ static const struct fps_setting settings[] = {
              "give a silent worker, shard server or client up for dead after this long"),
     FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
              "on SIGTERM, wait this long for checkpoints or moves"),
+    FPS_REAL(config_t, verify_seconds, 86400, 0, 1e9,
+             "check all that is stored this often, in the background; 0 for never"),
     FPS_COUNT(config_t, max_running_jobs, 8, 1, 64, "further jobs wait in the queue"),
+    FPS_SETTING(config_t, memory, count, .min = 32, .max = 0x1p32,
+                .help =
+                    "its memory budget in MiB; what its host, cgroup and limits allow by default"),
     FPS_FLAG(config_t, local, false,
              "serve one flexpsctl: share the state folder, resume nothing, log only trouble"),
     FPS_SETTING(config_t, members, path, .help = "be a replica of the federation in this file"),
@@ -53,6 +58,7 @@ static const struct fps_flag flags[] = {
     {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
     {"insecure-plaintext", "insecure_plaintext", NULL, NULL},
     {"metrics", "metrics", "ADDRESS", NULL},
+    {"memory", "memory", "MIB", NULL},
     {"local", "local", NULL, NULL},
     {"members", "members", "FILE", NULL},
     {"key", "key", "FILE", NULL},
@@ -169,6 +175,7 @@ static bool configure_replica(config_t *config, GError **error)
                         : config->advertise != NULL     ? "advertise"
                         : config->name != NULL          ? "name"
                         : config->metrics != NULL       ? "metrics"
+                        : config->memory != 0           ? "memory"
                         : config->token_file != NULL && !is_inherited(config->token_file)
                             ? "token_file"
                             : NULL;
@@ -224,4 +231,5 @@ const struct fps_daemon fps_server_daemon = {
     .config_bytes = sizeof(config_t),
     .apply_defaults = apply_defaults,
     .clear = clear,
+    .reloadable = FPS_WORDS("stop_seconds", "max_running_jobs", "verify_seconds"),
 };

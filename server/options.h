@@ -17,8 +17,9 @@ struct fps_server_config {
     char *metrics; /* HOST:PORT, or NULL */
     char *socket_mode;
     double lease_seconds;
-    double stop_seconds;
-    uint64_t max_running_jobs;
+    _Atomic double stop_seconds, verify_seconds;
+    _Atomic uint64_t max_running_jobs;
+    uint64_t memory; /* in MiB; 0 if unset */
     bool local;
     char *members, *key;
 

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "apps/api/memory.h"
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "proto/net/address.h"
@@ -98,10 +99,11 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->urls = g_ptr_array_new();
     server->started_us = g_get_monotonic_time();
     server->platform = fps_platform_local();
-    server->memory_bytes = fps_machine_memory_bytes();
+    server->limits = fps_memory_limits_local(config->memory);
+    server->memory_bytes =
+        MAX(server->limits.at->size_bytes, FPS_IDLE_SERVER_BYTES) - FPS_IDLE_SERVER_BYTES;
     server->event_counts = fps_event_counts_new();
-    server->shards =
-        fps_shard_registry_new(fps_core_count(), fps_max_client_bytes(server->memory_bytes));
+    server->shards = fps_shard_registry_new(fps_core_count(), server->memory_bytes);
     if (!fps_fencing_check(server, error) || !fps_state_dir_open(server, error) ||
         !listen_everywhere(server, error) || !make_services(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
@@ -164,7 +166,7 @@ static void remove_socket_folder(const struct fps_server_config *config)
     rmdir(folder);
 }
 
-void fps_server_stop(fps_server *server)
+bool fps_server_stop(fps_server *server)
 {
     g_clear_pointer(&server->shard_server, fps_shard_server_stop);
     if (server->service != NULL)
@@ -192,5 +194,7 @@ void fps_server_stop(fps_server *server)
         g_error_free(server->fenced);
     g_free(server->url);
     g_free(server->name);
+    bool is_whole = !server->has_lost_data;
     g_free(server);
+    return is_whole;
 }

@@ -16,6 +16,8 @@
 #include "server/catalog/catalog.h"
 #include "server/options.h"
 
+#include <stdatomic.h>
+
 typedef struct fps_server {
     const struct fps_server_config *config;
     int lock_fd, presence_fd;
@@ -29,7 +31,8 @@ typedef struct fps_server {
     char *name;
     int64_t started_us;
     struct fps_platform platform;
-    uint64_t memory_bytes;
+    struct fps_memory_limits limits;
+    uint64_t memory_bytes; /* of its own limit, for runs */
     struct fps_monitor *monitor;
     struct fps_event_counts *event_counts;
     struct fps_shard_registry *shards;
@@ -53,6 +56,7 @@ typedef struct fps_server {
     struct fps_history_service *history_service;
     struct fps_table_service *table_service; /* NULL if local, as the state folder is shared */
     int64_t shards_ticked_us;
+    atomic_bool has_lost_data; /* it stops without having saved a table */
 } fps_server;
 
 /* Opens the state folder, listens, and resumes unfinished jobs. `config` must outlive the
@@ -71,7 +75,8 @@ const GError *fps_server_refusal(const fps_server *server);
 void fps_server_begin_shutdown(fps_server *server);
 bool fps_server_can_stop(const fps_server *server);
 
-void fps_server_stop(fps_server *server);
+/* False if a table has lost pushes. */
+bool fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)
 
 /* As fps_socket_listen, with the config's mode and certificate. */

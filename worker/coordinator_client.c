@@ -1,5 +1,6 @@
 #include "worker/coordinator_client.h"
 
+#include "common/base/work_queue.h"
 #include "proto/rpc/heartbeat.h"
 #include "worker/calibrator.h"
 #include "worker/run/session.h"
@@ -9,7 +10,14 @@ struct fps_coordinator_client {
     fps_heartbeat *heartbeat;
     atomic_int keeping_state;
     struct fps_calibrator calibrator;
-    GPtrArray *sessions; /* used by the heartbeat thread */
+    struct fps_memory_budget budget;
+    struct fps_work_queues queues;
+    fps_work_queue *cache_queue;
+
+    /* Used by the heartbeat thread: */
+    GPtrArray *sessions;
+    uint64_t id, store_epoch;
+    bool has_stale_units; /* sessions that began before the last purge may have cached some */
 };
 
 static fps_session *find_session(const fps_coordinator_client *client, uint64_t run,
@@ -21,11 +29,10 @@ static fps_session *find_session(const fps_coordinator_client *client, uint64_t 
     return NULL;
 }
 
-static void match_sessions(void *self, const struct fps_heartbeat_reply *reply,
-                           struct fps_heartbeat_request identity)
+/* Returns whether a session has ended. */
+static bool match_sessions(fps_coordinator_client *client, const struct fps_heartbeat_reply *reply)
 {
-    fps_coordinator_client *client = self;
-    fps_calibrator_on_reply(&client->calibrator, reply, identity);
+    guint count = client->sessions->len;
     for (guint i = client->sessions->len; i-- > 0;) {
         fps_session *session = client->sessions->pdata[i];
         bool wanted = false;
@@ -37,9 +44,33 @@ static void match_sessions(void *self, const struct fps_heartbeat_reply *reply,
         if (!wanted && fps_session_has_ended(session))
             g_ptr_array_remove_index_fast(client->sessions, i);
     }
+    bool has_ended = client->sessions->len < count;
     FPS_EACH (run, reply->runs)
         if (find_session(client, *run, reply->id) == NULL)
             g_ptr_array_add(client->sessions, fps_session_start(&client->context, *run, reply->id));
+    return has_ended;
+}
+
+static void purge_cache(void *self, G_GNUC_UNUSED void *data)
+{
+    const struct fps_worker_context *context = self;
+    fps_unit_cache_purge(context->cache, &(struct fps_caller){.client = context->inputs});
+}
+
+static void on_reply(void *self, const struct fps_heartbeat_reply *reply,
+                     struct fps_heartbeat_request identity)
+{
+    fps_coordinator_client *client = self;
+    fps_calibrator_on_reply(&client->calibrator, reply, identity);
+    fps_memory_budget_set(&client->budget, reply->available_bytes);
+    bool has_ended = match_sessions(client, reply);
+    bool has_removals = reply->store_epoch != client->store_epoch;
+    if (has_removals || reply->id != client->id || (has_ended && client->has_stale_units))
+        fps_work_queue_post(client->cache_queue, purge_cache, &client->context, NULL);
+    client->has_stale_units =
+        (client->has_stale_units || has_removals) && client->sessions->len > 0;
+    client->store_epoch = reply->store_epoch;
+    client->id = reply->id;
 }
 
 fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_config *config,
@@ -56,19 +87,29 @@ fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_con
         .credentials = &config->credentials,
         .cache = cache,
         .executor = fps_executor_new((unsigned)config->threads),
+        .budget = &client->budget,
         .threads = (unsigned)config->threads,
         .plugin_dir = config->plugin_dir,
         .datasets = &config->datasets,
         .spill_dir = config->cache_dir,
         .keeping_state = &client->keeping_state,
     };
+    client->budget.inputs = fps_resident_units_new();
+    client->cache_queue = fps_work_queue_new(&client->queues, "cache", 1);
     client->calibrator.client = client->context.inputs;
     client->calibrator.threads = client->context.threads;
     client->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     client->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         config->urls, &config->credentials, FPS_WORKER_HEARTBEAT, FPS_WORKER_LEAVE, config->name,
-        config->threads, match_sessions, client, .datasets = config->datasets.names});
+        config->threads, on_reply, client, fps_memory_limits_local(config->memory),
+        .datasets = config->datasets.names});
     return client;
+}
+
+void fps_coordinator_client_configure(fps_coordinator_client *client,
+                                      const struct fps_worker_config *config)
+{
+    fps_unit_cache_set_limit(client->context.cache, config->cache_bytes);
 }
 
 const GError *fps_coordinator_client_refusal(const fps_coordinator_client *client)
@@ -96,6 +137,8 @@ void fps_coordinator_client_stop(fps_coordinator_client *client)
     fps_client_close(client->context.inputs);
     fps_calibrator_clear(&client->calibrator);
     g_ptr_array_unref(client->sessions);
+    fps_work_queues_finish(&client->queues);
+    fps_resident_units_free(client->budget.inputs);
     fps_executor_free(client->context.executor);
     fps_client_free(client->context.rounds);
     fps_client_free(client->context.inputs);

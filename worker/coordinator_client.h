@@ -10,6 +10,10 @@ typedef struct fps_coordinator_client fps_coordinator_client;
 fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_config *config,
                                                      GError **error);
 
+/* Applies the settings that may have been reloaded. */
+void fps_coordinator_client_configure(fps_coordinator_client *client,
+                                      const struct fps_worker_config *config);
+
 /* Why the server has refused this worker for good, or NULL. */
 const GError *fps_coordinator_client_refusal(const fps_coordinator_client *client);
 

@@ -42,6 +42,7 @@ static int serve(const void *data)
     struct fps_watchdog watchdog = fps_sd_notify_ready();
     while (!fps_process_await_stop(CHECK_MS)) {
         fps_sd_notify_watchdog(&watchdog);
+        fps_coordinator_client_configure(client, config);
         const GError *refusal = fps_coordinator_client_refusal(client);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);

@@ -13,6 +13,9 @@ static const struct fps_setting settings[] = {
     FPS_TEXT(config_t, name, "how the server lists this worker; HOST-PID by default"),
     FPS_SETTING(config_t, threads, count, .min = 1, .max = FPS_MAX_WORKER_THREADS,
                 .help = "compute threads; one for each core by default"),
+    FPS_SETTING(config_t, memory, count, .min = 32, .max = 0x1p32,
+                .help =
+                    "its memory budget in MiB; what its host, cgroup and limits allow by default"),
     FPS_SETTING(config_t, cache_dir, path,
                 .help = "keep the input of units here; $XDG_CACHE_HOME/flexps by default"),
     FPS_COUNT(config_t, cache_bytes, 10737418240, 0, 0x1p53,
@@ -37,6 +40,7 @@ static const struct fps_flag flags[] = {
     {"server", "server", "URL", "FLEXPS_SERVER"},
     {"name", "name", "NAME", NULL},
     {"threads", "threads", "N", NULL},
+    {"memory", "memory", "MIB", NULL},
     {"cache-dir", "cache_dir", "DIR", NULL},
     {"cache-bytes", "cache_bytes", "BYTES", NULL},
     {"plugin-dir", "plugin_dir", "DIR", NULL},
@@ -55,13 +59,14 @@ static bool apply_site_defaults(config_t *config, GError **error)
     bool has_server = strcmp(config->server[0], FPS_DEFAULT_SERVER) != 0 &&
                       g_strcmp0(config->server[0], g_getenv("FLEXPS_SERVER")) != 0;
     bool has_token = config->token_file != NULL && g_getenv("FLEXPS_TOKEN_FILE") == NULL;
-    if (has_server || has_token || config->plugin_dir != NULL)
+    if (has_server || has_token || config->memory != 0 || config->plugin_dir != NULL)
         return fps_fail(
             error, FPS_INVALID,
             "%s: does not apply to a site of a federation, which works for the replicas in members",
-            has_server  ? "server"
-            : has_token ? "token_file"
-                        : "plugin_dir");
+            has_server            ? "server"
+            : has_token           ? "token_file"
+            : config->memory != 0 ? "memory"
+                                  : "plugin_dir");
     if (config->datasets.all.count == 0)
         return fps_fail(error, FPS_INVALID, "datasets: missing; give --dataset NAME=PATH");
     config->local_member = fps_local_member_load(
@@ -115,4 +120,5 @@ const struct fps_daemon fps_worker_daemon = {
     .config_bytes = sizeof(config_t),
     .apply_defaults = apply_defaults,
     .clear = clear,
+    .reloadable = FPS_WORDS("cache_bytes", "stop_seconds"),
 };

@@ -9,11 +9,12 @@ struct fps_worker_config {
     char **server;
     char *name;
     uint64_t threads;
+    uint64_t memory; /* in MiB; 0 if unset */
     char *cache_dir;
-    uint64_t cache_bytes;
+    _Atomic uint64_t cache_bytes;
     char *token_file;
     char *tls_dir;
-    double stop_seconds;
+    _Atomic double stop_seconds;
     char *plugin_dir;
     struct fps_datasets datasets;
     char *members, *key, *state_dir;

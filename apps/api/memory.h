@@ -4,6 +4,9 @@
 
 #include "apps/api/job.h"
 
+#define FPS_IDLE_WORKER_BYTES (UINT64_C(11) << 20)
+#define FPS_IDLE_SERVER_BYTES (UINT64_C(14) << 20)
+
 /* What one run adds to a worker. It leaves out the units' input, and the idle process. */
 struct fps_memory_range {
     /* The least in which the run can work. It may then take few units at a time and cache nothing.

@@ -141,19 +141,63 @@ static void print_config(const struct fps_daemon *daemon, const void *config)
     puts(text);
 }
 
-static sigset_t stop_signals(void)
+/* The daemon that is serving. */
+static struct {
+    const struct fps_daemon *daemon;
+    const struct arguments *arguments;
+    void *config;
+} serving;
+
+static void apply_changes(const struct fps_daemon *daemon, const void *fresh)
 {
+    g_autoptr(json_t) before = fps_settings_dump(daemon->settings, serving.config);
+    g_autoptr(json_t) after = fps_settings_dump(daemon->settings, fresh);
+    for (const struct fps_setting *setting = daemon->settings; setting->name != NULL; setting++) {
+        json_t *old = json_object_get(before, setting->name);
+        json_t *value = json_object_get(after, setting->name);
+        if (old == value || json_equal(old, value))
+            continue;
+        if (!g_strv_contains(daemon->reloadable, setting->name)) {
+            fps_log("%s has changed, which takes effect only after a restart", setting->name);
+            continue;
+        }
+        G_STRUCT_MEMBER(_Atomic uint64_t, serving.config, setting->offset) =
+            G_STRUCT_MEMBER(_Atomic uint64_t, fresh, setting->offset);
+        fps_log("%s is now %.15g", setting->name, json_number_value(value));
+    }
+}
+
+static void reload(const struct fps_daemon *daemon)
+{
+    g_autofree void *fresh = g_malloc0(daemon->config_bytes);
+    g_autoptr(GError) error = NULL;
+    if (read_settings(daemon, serving.arguments, fresh, &error) &&
+        daemon->apply_defaults(fresh, &error)) {
+        apply_changes(daemon, fresh);
+        fps_log("reloaded its settings");
+    } else {
+        fps_log("keeping its settings: %s", error->message);
+    }
+    daemon->clear(fresh);
+    fps_settings_clear(daemon->settings, fresh);
+}
+
+/* The others mean nothing to a daemon, and would kill it. They are taken and dropped. */
+static sigset_t awaited_signals(void)
+{
+    static const int numbers[] = {SIGINT,  SIGTERM, SIGHUP,  SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ};
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        sigaddset(&signals, numbers[i]);
     return signals;
 }
 
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config))
 {
     fps_process_start(daemon->name);
-    sigset_t signals = stop_signals();
+    sigset_t signals = awaited_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     umask(0077); /* nothing that a daemon creates is open to others, even for a moment */
 
@@ -171,7 +215,10 @@ int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(c
     } else if (arguments.check) {
         print_config(daemon, config);
     } else {
-        status = serve(config);
+        serving.daemon = daemon;
+        serving.arguments = &arguments;
+        status = serve(serving.config = config);
+        serving.arguments = NULL;
     }
     daemon->clear(config);
     fps_settings_clear(daemon->settings, config);
@@ -205,7 +252,10 @@ void fps_process_trim(void)
 
 bool fps_process_await_stop(int timeout_ms)
 {
-    sigset_t signals = stop_signals();
+    sigset_t signals = awaited_signals();
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
-    return sigtimedwait(&signals, NULL, &timeout) > 0;
+    int number = sigtimedwait(&signals, NULL, &timeout);
+    if (number == SIGHUP && serving.arguments != NULL)
+        reload(serving.daemon);
+    return number == SIGINT || number == SIGTERM;
 }

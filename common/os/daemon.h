@@ -29,17 +29,20 @@ struct fps_daemon {
     /* Checks what the table of settings cannot, and fills in computed defaults. */
     bool (*apply_defaults)(void *config, GError **error);
     void (*clear)(void *config); /* frees what apply_defaults allocated */
+    /* The settings that SIGHUP changes; ends with NULL. Each is an _Atomic count or real. */
+    const char *const *reloadable;
 };
 
 /* A daemon's main(). It reads settings from flags, the environment, --config FILE and systemd's
- * credentials, in that order of precedence, and returns the result of `serve`. SIGINT and SIGTERM
- * are blocked, for fps_process_await_stop to receive. */
+ * credentials, in that order of precedence, and returns the result of `serve`. SIGINT, SIGTERM and
+ * SIGHUP are blocked, for fps_process_await_stop to receive. */
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config));
 
 /* Call first in main(), before any thread starts. */
 void fps_process_start(const char *program);
 
-/* Waits up to `timeout_ms` for SIGINT or SIGTERM, and says whether one came. */
+/* Waits up to `timeout_ms` for SIGINT or SIGTERM, and says whether one came. On SIGHUP it reloads
+ * the daemon's settings. Main thread only. */
 bool fps_process_await_stop(int timeout_ms);
 
 /* Gives freed memory back to the system. The allocator otherwise keeps it for the next round. */

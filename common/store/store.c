@@ -2,10 +2,14 @@
  *
  *     format        "flexps store 1"
  *     blobs/HEX     a blob's bytes
+ *     blobs/HEX.damaged  one that did not match its name
  *     links/HEX     the 32 bytes of the digest that this key leads to
  *     partial/blob-XXXXXX  a blob being written
  *     kept          present if this is the only copy, and so is never trimmed
  */
+#include "common/os/file.h"
+#include "common/os/hugepage.h"
+#include "common/store/damage.h"
 #include "common/store/store_private.h"
 
 #include <errno.h>
@@ -34,8 +38,9 @@ static bool check_format(const char *folder, GError **error)
                                         error);
     return strcmp(found, FORMAT) == 0 ||
            fps_fail(error, FPS_UNSUPPORTED,
-                    "%s holds \"%.40s\", which this flexps cannot read; upgrade it", folder,
-                    g_strchomp(found));
+                    "%s holds \"%.40s\", which this flexps cannot read; upgrade it, or if the file "
+                    "format is damaged, remove that",
+                    folder, g_strchomp(found));
 }
 
 fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error)
@@ -71,35 +76,81 @@ bool fps_store_has(const fps_store *store, const struct fps_digest *digest)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error)
+bool fps_store_is_only_copy(const fps_store *store)
+{
+    g_autofree char *marker = g_build_filename(store->folder, "kept", NULL);
+    return g_file_test(marker, G_FILE_TEST_EXISTS);
+}
+
+static bool fail_missing(const char *path, GError **error)
+{
+    return fps_fail(error, FPS_NOT_FOUND, "%s is missing; running the job again stores it anew",
+                    path);
+}
+
+GBytes *fps_store_read(const fps_store *store, const struct fps_digest *digest, uint64_t offset,
+                       uint64_t max_bytes, uint64_t *size_bytes, GError **error)
 {
     g_autofree char *path = fps_store_path(store, "blobs", digest);
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
-    if (file != NULL)
-        return g_mapped_file_get_bytes(file);
-    if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-        fps_set_error(error, FPS_NOT_FOUND, "%s is missing; running the job again stores it anew",
-                      path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat info = {0};
+    bool ok = fd >= 0 && fstat(fd, &info) == 0;
+    *size_bytes = (uint64_t)info.st_size;
+    size_t count = MIN(*size_bytes - MIN(offset, *size_bytes), max_bytes);
+    g_autofree char *data = g_malloc(MAX(count, 1));
+    fps_prefer_huge_pages(data, count);
+    ok = ok && fps_file_read(fd, data, count, offset);
+    if (!ok && errno == ENOENT)
+        fail_missing(path, error);
+    else if (!ok)
+        fps_set_errno(error, FPS_FAILED, "%s", path);
+    if (fd >= 0)
+        close(fd);
+    return ok ? g_bytes_new_take(g_steal_pointer(&data), count) : NULL;
+}
+
+/* Marks the blob as used, if it has that digest. */
+static bool accept(const fps_store *store, const struct fps_digest *digest,
+                   const struct fps_digest *found, GError **error)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    if (fps_digest_equal(found, digest)) {
+        utimensat(AT_FDCWD, path, NULL, 0);
+        return true;
+    }
+    bool is_only_copy = fps_store_is_only_copy(store);
+    if (is_only_copy)
+        fps_file_set_aside(path);
     else
-        g_propagate_error(error, g_steal_pointer(&cause));
-    return NULL;
+        unlink(path);
+    return fps_fail(error, FPS_NOT_FOUND, "%s was damaged and has been %s", path,
+                    is_only_copy ? "set aside" : "removed");
+}
+
+GBytes *fps_store_load(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autoptr(GBytes) blob = fps_store_read(store, digest, 0, UINT64_MAX, &(uint64_t){0}, error);
+    if (blob == NULL)
+        return NULL;
+    struct fps_digest found = fps_digest_of_bytes(blob);
+    return accept(store, digest, &found, error) ? g_steal_pointer(&blob) : NULL;
+}
+
+bool fps_store_check(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    struct fps_digest found;
+    if (!fps_store_has(store, digest))
+        return fail_missing(path, error);
+    return fps_file_digest(path, NULL, &found, error) && accept(store, digest, &found, error);
 }
 
 GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error)
 {
-    g_autoptr(GBytes) blob = fps_store_map(store, digest, error);
-    if (blob == NULL)
-        return NULL;
     g_autofree char *path = fps_store_path(store, "blobs", digest);
-    struct fps_digest found = fps_digest_of_bytes(blob);
-    if (!fps_digest_equal(&found, digest)) {
-        unlink(path);
-        fps_set_error(error, FPS_NOT_FOUND, "%s was damaged and has been removed", path);
-        return NULL;
-    }
-    utimensat(AT_FDCWD, path, NULL, 0);
-    return g_steal_pointer(&blob);
+    g_autoptr(GMappedFile) file =
+        fps_store_check(store, digest, error) ? g_mapped_file_new(path, FALSE, error) : NULL;
+    return file != NULL ? g_mapped_file_get_bytes(file) : NULL;
 }
 
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
@@ -153,6 +204,12 @@ bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *dige
 {
     *digest = fps_digest_of_bytes(blob);
     return fps_store_put_as(store, blob, digest, error);
+}
+
+void fps_store_remove(const fps_store *store, const struct fps_digest *digest)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    unlink(path);
 }
 
 uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest)

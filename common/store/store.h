@@ -14,13 +14,23 @@ fps_store *fps_store_open(const char *folder, enum fps_durability durability, GE
 void fps_store_free(fps_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store, fps_store_free)
 
+/* Whether the folder was ever opened as FPS_SYNCED, and so is no cache. */
+bool fps_store_is_only_copy(const fps_store *store);
+
 bool fps_store_has(const fps_store *store, const struct fps_digest *digest);
 
-/* Maps a blob without checking it. FPS_NOT_FOUND if it is absent. */
-GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error);
+/* Reads part of a blob without checking it, and gives the size of the whole. FPS_NOT_FOUND if it is
+ * absent. */
+GBytes *fps_store_read(const fps_store *store, const struct fps_digest *digest, uint64_t offset,
+                       uint64_t max_bytes, uint64_t *size_bytes, GError **error);
 
-/* Maps a blob, checks it against its name and marks it as used. A damaged blob
- * is removed, so that it can be stored again, and is FPS_NOT_FOUND too. */
+/* Checks a blob against its name, and marks it as used. A damaged blob is FPS_NOT_FOUND too. It is
+ * set aside, or from a cache removed, so that it can be stored again. */
+bool fps_store_check(const fps_store *store, const struct fps_digest *digest, GError **error);
+
+/* These check a blob likewise. The first copies it, so that later damage to the file cannot reach
+ * the caller. The second maps it, for blobs of any size that are used at once. */
+GBytes *fps_store_load(const fps_store *store, const struct fps_digest *digest, GError **error);
 GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error);
 
 bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error);
@@ -28,6 +38,8 @@ bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *dige
 /* The same for a blob whose digest is known. */
 bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
                       GError **error);
+
+void fps_store_remove(const fps_store *store, const struct fps_digest *digest);
 
 /* Writes a blob incrementally. One thread at a time; freeing an unfinished writer leaves nothing
  * behind. */

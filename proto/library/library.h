@@ -4,6 +4,7 @@
  * That is all a shard needs to detect a duplicate. Pulls do not take the send lock. */
 #pragma once
 
+#include "common/base/atomic.h"
 #include "proto/rpc/client.h"
 #include "proto/wire/outbox.h"
 
@@ -54,7 +55,9 @@ struct flexps_table {
 
     GMutex send_lock;
     uint64_t sequence;
-    uint64_t unflushed; /* the version of its last push since a flush, or 0 */
+    bool is_unflushed;
+    _Atomic uint64_t
+        version; /* the latest that it has pushed or pulled; pulls need no lock for it */
     enum fps_rollback rollback;
     FPS_LIST(struct fps_transfer *) step_pushes; /* that wait for the next clock, in barrier mode */
     double learning_rate;
@@ -108,11 +111,14 @@ typedef struct fps_recovery {
 } fps_recovery;
 
 /* After a call under `routing` has set `error`: whether to try again, with the error cleared. It
- * brings the table's routing up to date, and fails with FPS_DATA_LOST if a new run lacks pushes of
- * this handle. */
+ * brings the table's routing up to date, and fails with FPS_DATA_LOST if a new run lacks what
+ * this handle has pushed or pulled. */
 bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
                  GError **error);
 bool fps_fail_rolled_back(GError **error);
+
+/* Notes that a push has taken effect in this version. The caller holds the send lock. */
+void fps_note_push(flexps_table *table, uint64_t version);
 
 /* transfer.c */
 

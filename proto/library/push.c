@@ -31,7 +31,7 @@ static bool apply_or_withdraw(fps_transfer *transfer, const fps_routing *routing
         if (!fps_client_receive(&calls[server], &reply, ok ? error : NULL))
             ok = false;
         else if (error != NULL)
-            table->unflushed = MAX(table->unflushed, reply.round + 1);
+            fps_note_push(table, reply.round + 1);
         fps_chunks_clear(&reply.chunks);
     }
     return ok;

@@ -1,5 +1,5 @@
 /* Recovery after a failed call: waiting for the servers, following shards that have moved, and
- * checking that a table which was opened anew has every push that was acknowledged to this handle.
+ * checking that a table which was opened anew has all that this handle has pushed and pulled.
  */
 #include "common/base/clock.h"
 #include "proto/library/library.h"
@@ -11,10 +11,15 @@ enum {
 
 bool fps_fail_rolled_back(GError **error)
 {
-    return fps_fail(
-        error, FPS_DATA_LOST,
-        "it was opened again, as after a crash, from a checkpoint that lacks some or all "
-        "of this handle's pushes since its last flush");
+    return fps_fail(error, FPS_DATA_LOST,
+                    "it was opened again, as after a crash, from a checkpoint that lacks some "
+                    "of what this handle has pushed or pulled; flexpsctl events says why");
+}
+
+void fps_note_push(flexps_table *table, uint64_t version)
+{
+    table->is_unflushed |= version > 0;
+    fps_atomic_max(&table->version, version);
 }
 
 /* In barrier mode, all members are told at the end of the same step, so that they stay in step. */
@@ -28,8 +33,10 @@ static bool follow_run(flexps_table *table, const fps_routing *routing, fps_reco
         return true;
     if (!fps_table_set_routing(table, NULL, description, error))
         return false;
-    bool has_lost = table->unflushed > description->saved_version;
-    table->unflushed = 0;
+    bool has_lost = table->version > description->saved_version;
+    table->is_unflushed = false;
+    if (has_lost)
+        table->version = description->saved_version;
     if (has_lost && table->spec.sync == FLEXPS_BARRIER && table->member.joined)
         table->rollback = FPS_ROLLBACK_UNTOLD;
     else if (has_lost)
@@ -55,7 +62,8 @@ bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *
     g_clear_error(error);
     if (!first)
         g_usleep((has_moved ? MOVED_PAUSE_MS : PAUSE_MS) * FPS_US_PER_MS);
-    struct fps_table_query query = {table->name, table->id, .run = routing->run};
+    struct fps_table_query query = {table->name, table->id, .run = routing->run,
+                                    .version = table->version};
     struct fps_table_description description = {0};
     int left_ms = (int)((recovery->until_us - now_us) / FPS_US_PER_MS) + 1;
     if (!fps_client_call(table->cluster->coordinator, FPS_TABLES_OPEN, &query, &description,

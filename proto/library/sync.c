@@ -163,7 +163,7 @@ static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
                                          reply.barriers,
                                          {reply.clocks, reply.slowest, .clients = reply.clients}});
     if (awaits != FPS_AWAIT_ALL)
-        table->unflushed = MAX(table->unflushed, reply.version);
+        fps_note_push(table, reply.version);
     fps_forget_step(table);
     return report_rollback(table, awaits, &reply, error);
 }

@@ -64,22 +64,50 @@ const struct flexps_spec *flexps_spec_of(const flexps_table *table)
     return table != NULL ? &table->spec : NULL;
 }
 
-void flexps_close(flexps_table *table)
+static bool save(flexps_table *table, GError **error)
+{
+    fps_recovery recovery = {.has_send_lock = true};
+    for (;;) {
+        g_autoptr(fps_routing) routing = fps_table_routing(table);
+        struct fps_table_query query = {table->name, table->id, .run = routing->run,
+                                        .version = table->version};
+        if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
+                            table->cluster->retry_timeout_ms, error))
+            break;
+        if (!fps_recover(table, routing, &recovery, error))
+            return false;
+    }
+    table->is_unflushed = false;
+    return fps_check_no_rollback(table, error);
+}
+
+/* A table that has been dropped has nothing left to save. */
+static flexps_status save_on_close(flexps_table *table)
+{
+    GError *error = NULL;
+    if (table->is_unflushed && !save(table, &error) && fps_error_status(error) == FPS_NOT_FOUND)
+        g_clear_error(&error);
+    return fps_status_from_error(table->name, error);
+}
+
+flexps_status flexps_close(flexps_table *table)
 {
     if (table == NULL || fps_is_forked())
-        return;
+        return FLEXPS_OK;
     g_mutex_lock(&table->lock);
     table->closing = true;
     g_cond_broadcast(&table->changed);
     g_mutex_unlock(&table->lock);
     g_clear_pointer(&table->io_thread, g_thread_join);
     fps_leave_group(table);
+    flexps_status status = save_on_close(table);
     g_clear_pointer(&table->routing, fps_routing_unref);
     flexps_disconnect(table->cluster);
     fps_forget_step(table);
     g_free(table->compressor.unsent);
     g_free(table->name);
     g_free(table);
+    return status;
 }
 
 /* If an answer was lost, the repeat finds no table. */
@@ -115,18 +143,7 @@ static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *
     if (table->step_pushes.count > 0)
         return fps_fail(error, FPS_INVALID,
                         "in barrier mode, pushes count at the next clock; call that first");
-    fps_recovery recovery = {.has_send_lock = true};
-    for (;;) {
-        g_autoptr(fps_routing) routing = fps_table_routing(table);
-        struct fps_table_query query = {table->name, table->id, .run = routing->run};
-        if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
-                            table->cluster->retry_timeout_ms, error))
-            break;
-        if (!fps_recover(table, routing, &recovery, error))
-            return false;
-    }
-    table->unflushed = 0;
-    return fps_check_no_rollback(table, error);
+    return save(table, error);
 }
 
 flexps_status flexps_flush(flexps_table *table, flexps_ticket **ticket)

@@ -149,7 +149,8 @@ static bool take_reply(fps_transfer *transfer, const struct message *message,
     if (count == 0)
         return fps_fail(error, FPS_FAILED, "a server answered with no rows");
     if (transfer->head.sender != 0 && transfer->head.mode == FPS_APPLY_NOW)
-        transfer->table->unflushed = MAX(transfer->table->unflushed, reply->round + 1);
+        fps_note_push(transfer->table, reply->round + 1);
+    fps_atomic_max(&transfer->table->version, reply->version);
     for (size_t i = 0; i < count; i++) {
         if (transfer->pulled != NULL &&
             !copy_pulled_rows(transfer, &message->chunks.at[i], &reply->chunks.at[i], error))

@@ -98,7 +98,7 @@ GBytes *fps_blob_get(const struct fps_caller *caller, const struct fps_digest *d
                       NULL);
     struct fps_digest_text name = fps_digest_text(digest);
     fps_set_error(error, FPS_NOT_FOUND, "blob %.12s was damaged %s; run the job again", name.hex,
-                  intact ? "on its way here" : "in the server's store and has been removed");
+                  intact ? "on its way here" : "in the server's store and has been set aside");
     return NULL;
 }
 

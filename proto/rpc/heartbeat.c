@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/os/daemon.h"
 #include "common/os/platform.h"
 
 enum {
@@ -94,7 +93,7 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
     heartbeat->request = (struct fps_heartbeat_request){options.name,
                                                         fps_unique_number(),
                                                         options.threads,
-                                                        fps_machine_memory_bytes(),
+                                                        options.limits,
                                                         .wait_ms = HEARTBEAT_WAIT_MS,
                                                         .version = heartbeat->platform.version,
                                                         .cpu = heartbeat->platform.cpu,

@@ -16,6 +16,7 @@ struct fps_heartbeat_options {
     void (*on_reply)(void *self, const struct fps_heartbeat_reply *reply,
                      struct fps_heartbeat_request identity);
     void *self;
+    struct fps_memory_limits limits;
     char *datasets; /* as in fps_heartbeat_request; NULL for none */
     char *own_url;  /* this and the next: of a shard server */
     struct fps_server_load (*measure_load)(void *self);

@@ -48,6 +48,7 @@ enum fps_method {
     FPS_JOB_SUBMIT,
     FPS_JOB_SHOW,
     FPS_JOB_CANCEL,
+    FPS_JOB_RESUME,
     FPS_JOB_LIST,
     FPS_JOB_ROUNDS,
     FPS_EVENT_LIST,

@@ -24,7 +24,7 @@ FPS_WIRE_SCHEMA(fps_heartbeat_request,
     FPS_FIELD("name", fps_heartbeat_request, name, TEXT),
     FPS_FIELD("incarnation", fps_heartbeat_request, incarnation, UINT),
     FPS_FIELD("threads", fps_heartbeat_request, threads, UINT),
-    FPS_FIELD("memory_bytes", fps_heartbeat_request, memory_bytes, UINT),
+    FPS_FIELD("memory_limits", fps_heartbeat_request, limits, PLAIN),
     FPS_FIELD("generation", fps_heartbeat_request, generation, UINT),
     FPS_FIELD("wait_ms", fps_heartbeat_request, wait_ms, UINT),
     FPS_FIELD("version", fps_heartbeat_request, version, TEXT),
@@ -32,6 +32,7 @@ FPS_WIRE_SCHEMA(fps_heartbeat_request,
     FPS_FIELD("url", fps_heartbeat_request, url, TEXT),
     FPS_FIELD("used_bytes", fps_heartbeat_request, load.used_bytes, UINT),
     FPS_FIELD("bytes_per_second", fps_heartbeat_request, load.bytes_per_second, UINT),
+    FPS_FIELD("client_bytes", fps_heartbeat_request, load.client_bytes, UINT),
     FPS_FIELD("datasets", fps_heartbeat_request, datasets, TEXT));
 
 FPS_WIRE_SCHEMA(fps_heartbeat_reply,
@@ -39,6 +40,8 @@ FPS_WIRE_SCHEMA(fps_heartbeat_reply,
     FPS_FIELD("generation", fps_heartbeat_reply, generation, UINT),
     FPS_PACKED("runs", fps_heartbeat_reply, runs),
     FPS_FIELD("gaugings", fps_heartbeat_reply, calibration_epoch, UINT),
+    FPS_FIELD("available_bytes", fps_heartbeat_reply, available_bytes, UINT),
+    FPS_FIELD("store_epoch", fps_heartbeat_reply, store_epoch, UINT),
     FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
     FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
 
@@ -52,7 +55,9 @@ FPS_WIRE_SCHEMA(fps_drain,
     FPS_FIELD("undo", fps_drain, undo, BOOL));
 
 FPS_WIRE_SCHEMA(fps_run_query,
-    FPS_FIELD("run", fps_run_query, run, UINT));
+    FPS_FIELD("run", fps_run_query, run, UINT),
+    FPS_FIELD("worker", fps_run_query, worker, UINT),
+    FPS_FIELD("wait_ms", fps_run_query, wait_ms, UINT));
 
 FPS_WIRE_SCHEMA(fps_task,
     FPS_FIELD("attempt", fps_task, attempt, UINT),
@@ -172,7 +177,11 @@ FPS_WIRE_SCHEMA(fps_submission,
 
 FPS_WIRE_SCHEMA(fps_run_description,
     FPS_NESTED("submission", fps_run_description, submission, STRUCT, fps_submission),
-    FPS_FIELD("patience_ms", fps_run_description, retry_timeout_ms, UINT));
+    FPS_FIELD("patience_ms", fps_run_description, retry_timeout_ms, UINT),
+    FPS_FIELD("threads", fps_run_description, threads, UINT),
+    FPS_FIELD("run_bytes", fps_run_description, run_bytes, UINT),
+    FPS_FIELD("granted_bytes", fps_run_description, granted_bytes, UINT),
+    FPS_FIELD("available_bytes", fps_run_description, available_bytes, UINT));
 
 FPS_WIRE_SCHEMA(fps_stream_batch,
     FPS_FIELD("id", fps_stream_batch, id, TEXT),

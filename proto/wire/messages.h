@@ -7,6 +7,7 @@
 
 #include "common/base/json.h"
 #include "common/os/calibration.h"
+#include "common/os/memory_limits.h"
 #include "proto/rpc/keys.h"
 #include "proto/wire/tables.h"
 
@@ -59,13 +60,14 @@ enum {
 struct fps_server_load {
     uint64_t used_bytes;
     uint64_t bytes_per_second; /* that it has pulled and pushed, while at work on those */
+    uint64_t client_bytes;     /* of those used, by named tables */
 };
 
 struct fps_heartbeat_request {
     char *name;
     uint64_t incarnation; /* random; differs each time the daemon starts */
     uint64_t threads;
-    uint64_t memory_bytes;
+    struct fps_memory_limits limits;
     uint64_t generation; /* of the last reply */
     uint64_t wait_ms;
     char *version, *cpu;
@@ -81,6 +83,8 @@ struct fps_heartbeat_reply {
     /* For a shard server; see fps_token_encrypt. */
     struct fps_encrypted_token worker_token, user_token;
     uint64_t calibration_epoch; /* when this changes, the worker must calibrate itself */
+    uint64_t available_bytes;   /* of memory, for all its runs together */
+    uint64_t store_epoch;       /* changes when blobs have been removed from the store */
 };
 
 /* `calibration` is unset in the calls, with or without `padding`, by which the worker times its
@@ -99,6 +103,7 @@ struct fps_drain {
 /* A run is one go at a job. A job that rolls back to a checkpoint gets a new run. */
 struct fps_run_query {
     uint64_t run;
+    uint64_t worker, wait_ms; /* for run.describe */
 };
 
 /* Rounds */
@@ -196,7 +201,7 @@ struct fps_blob_chunk {
 
 struct fps_blob_query {
     FPS_LIST(struct fps_digest) digests;
-    bool verify; /* read each one, and remove it if it is damaged */
+    bool verify; /* read each one, and set it aside if it is damaged */
 };
 
 struct fps_ref {
@@ -252,6 +257,9 @@ struct fps_submission {
 struct fps_run_description {
     struct fps_submission submission;
     uint64_t retry_timeout_ms; /* for a shard server that cannot be reached */
+    uint64_t threads;          /* that the worker may use; 0 until it has been granted memory */
+    uint64_t run_bytes, granted_bytes; /* without and with the inputs that are in use */
+    uint64_t available_bytes;          /* as in a heartbeat's reply */
 };
 
 struct fps_job_query {

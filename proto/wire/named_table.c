@@ -7,6 +7,7 @@ FPS_WIRE_SCHEMA(fps_table_query,
     FPS_FIELD("create", fps_table_query, create, BOOL),
     FPS_NESTED("spec", fps_table_query, spec, STRUCT, flexps_spec),
     FPS_FIELD("run", fps_table_query, run, UINT),
+    FPS_FIELD("version", fps_table_query, version, UINT),
     FPS_FIELD("keys_only", fps_table_query, keys_only, BOOL));
 
 FPS_WIRE_SCHEMA(fps_table_description,

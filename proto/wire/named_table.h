@@ -25,6 +25,12 @@ static inline uint64_t fps_max_client_bytes(uint64_t servers_memory_bytes)
     return servers_memory_bytes / 4 * 3;
 }
 
+/* The memory that named tables of this size take, with their spare capacity and their messages. */
+static inline uint64_t fps_client_memory_bytes(uint64_t client_bytes)
+{
+    return client_bytes / 3 * 4;
+}
+
 /* table_spec.c */
 
 /* Refuses a name that is unsafe as a folder name or a command-line argument. */
@@ -94,8 +100,9 @@ struct fps_table_query {
     uint64_t id; /* 0 for whichever table has the name */
     bool create;
     struct flexps_spec spec;
-    uint64_t run;   /* that the caller has been using */
-    bool keys_only; /* of a snapshot */
+    uint64_t run;     /* that the caller has been using */
+    uint64_t version; /* the latest that it has pushed or pulled */
+    bool keys_only;   /* of a snapshot */
 };
 
 struct fps_table_description {

@@ -82,6 +82,7 @@ FPS_WIRE_SCHEMA(fps_pull,
 
 FPS_WIRE_SCHEMA(fps_rows_reply,
     FPS_FIELD("round", fps_rows_reply, round, UINT),
+    FPS_FIELD("version", fps_rows_reply, version, UINT),
     FPS_NESTED("chunks", fps_rows_reply, chunks, LIST, fps_chunk));
 
 FPS_WIRE_SCHEMA(fps_push,
@@ -133,6 +134,7 @@ FPS_WIRE_SCHEMA(fps_open,
     FPS_FIELD("roles", fps_open, roles, BYTES),
     FPS_FIELD("plan", fps_open, plan, BYTES),
     FPS_FIELD("has_states", fps_open, has_states, BOOL),
+    FPS_FIELD("memory_bytes", fps_open, memory_bytes, UINT),
     FPS_FIELD("is_update", fps_open, is_update, BOOL),
     FPS_FIELD("name", fps_open, name, TEXT),
     FPS_NESTED("spec", fps_open, spec, STRUCT, flexps_spec));

@@ -31,6 +31,7 @@ struct fps_pull {
 struct fps_rows_reply {
     uint64_t round; /* the open one */
     struct fps_chunks chunks;
+    uint64_t version; /* of the latest change to the shards that were pulled */
 };
 
 enum fps_push_mode {
@@ -111,6 +112,7 @@ struct fps_open {
     bool is_update; /* the server must have all but the incoming shards already */
     char *name;     /* or else of a client's table */
     struct flexps_spec spec;
+    uint64_t memory_bytes; /* that a job has reserved for all its shards */
 };
 
 struct fps_accepted {

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from ctypes import byref, c_void_p
 from typing import Any, Literal, Optional, Union
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,6 +27,11 @@ class Cluster:
     def __init__(self, pointer: c_void_p, options: list[str]) -> None:
         self._handle = Handle(pointer, library.flexps_disconnect)
         self._options = options
+        self._tables: WeakSet[Table] = WeakSet()
+
+    def _adopt(self, table: Table) -> Table:
+        self._tables.add(table)
+        return table
 
     def create(self, name: str, *, width: int, rows: Optional[int] = None,
                dtype: DTypeLike = "float32",
@@ -51,13 +57,13 @@ class Cluster:
         table = c_void_p()
         with self._handle.use() as cluster:
             check(library.flexps_create(cluster, _name(name), byref(spec), byref(table)))
-        return Table(name, table)
+        return self._adopt(Table(name, table))
 
     def open(self, name: str) -> Table:
         table = c_void_p()
         with self._handle.use() as cluster:
             check(library.flexps_open(cluster, _name(name), byref(table)))
-        return Table(name, table)
+        return self._adopt(Table(name, table))
 
     def drop(self, name: str) -> None:
         """Removes a table and its checkpoint."""
@@ -90,7 +96,10 @@ class Cluster:
         return Job(self._options, Job(self._options, id).summary()["id"])
 
     def close(self) -> None:
+        """Flushes the tables that are still open, which stay usable."""
         self._handle.close()
+        for table in list(self._tables):
+            table._save()
 
     def __enter__(self) -> "Cluster":
         return self

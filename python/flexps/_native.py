@@ -55,6 +55,7 @@ library.flexps_set_compression.argtypes = [c_void_p, c_int, c_double]
 library.flexps_join.argtypes = [c_void_p, c_uint64, c_uint64, c_void_p]
 library.flexps_ready.argtypes = [c_void_p, c_double]
 library.flexps_version.restype = library.flexps_error.restype = c_char_p
+library.flexps_disconnect.restype = None
 library.flexps_spec_of.restype = ctypes.POINTER(Spec)
 
 free = ctypes.CDLL(None).free
@@ -89,7 +90,7 @@ def text(key: str, value: bytes) -> bytes:
 class Handle:
     """A pointer from the library. It is freed once it is closed and no call is using it."""
 
-    def __init__(self, pointer: c_void_p, release: Callable[[c_void_p], object]) -> None:
+    def __init__(self, pointer: c_void_p, release: Callable[[c_void_p], Optional[int]]) -> None:
         self._pointer, self._release = pointer, release
         self._users, self._open = 1, True
         self._lock, self._process = threading.RLock(), getpid()
@@ -108,19 +109,22 @@ class Handle:
         finally:
             self._unref()
 
-    def _unref(self) -> None:
+    def _unref(self) -> int:
         with self._lock:
             self._users -= 1
             last = self._users == 0
-        if last:
-            self._release(self._pointer)
+        return (self._release(self._pointer) or 0) if last else 0
 
-    def close(self) -> None:
-        if self._process == getpid():
-            with self._lock:
-                was_open, self._open = self._open, False
-            if was_open:
-                self._unref()
+    def close(self) -> int:
+        """Returns the status of the release, which is 0 while a call still uses the pointer."""
+        if self._process != getpid():
+            return 0
+        with self._lock:
+            was_open, self._open = self._open, False
+        return self._unref() if was_open else 0
 
     def __del__(self) -> None:
-        self.close()
+        """Python prints an error that nobody has seen."""
+        status = self.close()
+        if status != 0:
+            check(status)

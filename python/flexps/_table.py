@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from contextlib import suppress
 from ctypes import byref, c_uint64, c_void_p
 from typing import Any, Literal, NamedTuple, Optional, Union
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._errors import Invalid
+from ._errors import Forked, Invalid, NotFound
 from ._native import Handle, check, choice, count, library
 from ._ticket import Ticket
 
@@ -57,6 +58,7 @@ class Table:
         self.rows: Optional[int] = spec.rows or None  # None if it is sparse
         self.dtype: np.dtype[Any] = np.dtype(_native.TYPES[spec.type])
         self._type: int = spec.type
+        self._has_pushed = False  # since the last flush
 
     def _select(self, keys: Keys) -> _Selection:
         if keys is not None and not isinstance(keys, slice):
@@ -110,6 +112,7 @@ class Table:
         pulled = [self._target(out, selection) for out in outs]
         arguments = byref(selection.rows), *(array.ctypes.data for array in pushed + pulled)
         result = pulled[0] if pulled else None
+        self._has_pushed |= function is not library.flexps_pull
         if not wait:
             return Ticket(self._start(function, *arguments), result, (self, selection, pushed))
         self._call(function, *arguments, None)
@@ -167,7 +170,14 @@ class Table:
 
     def flush(self) -> None:
         """Returns once all earlier pushes are in a checkpoint."""
+        self._has_pushed = False
         Ticket(self._start(library.flexps_flush), None, None).wait()
+
+    def _save(self) -> None:
+        """Flushes, unless it has been closed or dropped, or a step in barrier mode is under way."""
+        if self._has_pushed:
+            with suppress(Invalid, NotFound, Forked):
+                self.flush()
 
     def set_rate(self, learning_rate: float) -> None:
         """For this handle's later pushes. 0 is the table's own rate."""
@@ -199,8 +209,8 @@ class Table:
         return self._synchronize(library.flexps_barrier)
 
     def close(self) -> None:
-        """Finishes the tickets, and leaves the group. It does not flush."""
-        self._handle.close()
+        """Finishes the tickets, leaves the group, and flushes."""
+        check(self._handle.close())
 
     def __enter__(self) -> "Table":
         return self

@@ -1,7 +1,7 @@
 #include "server/catalog/store_service.h"
 
 #include "common/base/clock.h"
-#include "common/base/log.h"
+#include "server/catalog/catalog_service.h"
 
 enum {
     ABANDONED_SECONDS = 300,
@@ -91,35 +91,29 @@ static void get(void *self, fps_request *request)
     const fps_store_service *service = self;
     const struct fps_blob_chunk *asked = request->body;
     GError *error = NULL;
-    g_autoptr(GBytes) blob = fps_store_map(service->server->store, &asked->digest, &error);
-    if (blob == NULL) {
-        fps_request_fail(request, error);
-        return;
-    }
-    size_t size_bytes = g_bytes_get_size(blob);
-    size_t offset = MIN(asked->offset, size_bytes);
-    g_autoptr(GBytes) data =
-        g_bytes_new_from_bytes(blob, offset, MIN(size_bytes - offset, FPS_MAX_PAYLOAD_BYTES));
-    fps_request_reply(request, &(struct fps_blob_chunk){
-                                   .size_bytes = size_bytes, .offset = offset, .data = data});
+    struct fps_blob_chunk reply = {.offset = asked->offset};
+    g_autoptr(GBytes) data = reply.data =
+        fps_store_read(service->server->store, &asked->digest, asked->offset, FPS_MAX_PAYLOAD_BYTES,
+                       &reply.size_bytes, &error);
+    fps_request_finish(request, &reply, error);
 }
 
-static bool is_intact(const fps_store *store, const struct fps_digest *digest)
+static bool is_intact(const fps_server *server, const struct fps_digest *digest)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) blob = fps_store_get(store, digest, &error);
-    if (blob == NULL)
-        fps_log("%s", error->message);
-    return blob != NULL;
+    if (!fps_store_check(server->store, digest, &error))
+        fps_catalog_service_event(server->catalog_service, NULL, "damage_found", NULL, "%s",
+                                  error->message);
+    return error == NULL;
 }
 
 static void list_missing(void *self, fps_request *request)
 {
-    const fps_store *store = ((const fps_store_service *)self)->server->store;
+    const fps_server *server = ((const fps_store_service *)self)->server;
     const struct fps_blob_query *query = request->body;
     struct fps_blob_query missing = {0};
     FPS_EACH (digest, query->digests)
-        if (!fps_store_has(store, digest) || (query->verify && !is_intact(store, digest)))
+        if (!fps_store_has(server->store, digest) || (query->verify && !is_intact(server, digest)))
             *fps_list_add(missing.digests) = *digest;
     fps_request_reply(request, &missing);
     fps_list_clear(missing.digests);

@@ -89,7 +89,7 @@ static json_t *worker_json(const struct usage *usage)
     for (char **name = worker->datasets; *name != NULL; name++)
         json_array_append_new(datasets, fps_json_text(*name));
     return json_pack(
-        "{ss ss so so so so so so so so so so so so}", "name", worker->name, "state", state,
+        "{ss ss so so so so so so so so so so so so so}", "name", worker->name, "state", state,
         "datasets", datasets, "threads", fps_json_count(worker->threads), "jobs",
         fps_json_count(usage->jobs), "units", fps_json_count(usage->units), "speed",
         fps_json_real(round(usage->speed * 100) / 100), "predicted_seconds",
@@ -98,7 +98,8 @@ static json_t *worker_json(const struct usage *usage)
         fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->last_heartbeat_us)),
         "version", fps_json_text(worker->platform.version), "cpu",
         fps_json_text(worker->platform.cpu), "memory_bytes", fps_json_count(worker->memory_bytes),
-        "gauge", calibration_json(&worker->calibration));
+        "reserved_bytes", fps_json_count(worker->reserved_bytes), "gauge",
+        calibration_json(&worker->calibration));
 }
 
 static int by_name(const void *a, const void *b)

@@ -43,6 +43,8 @@ static bool try_heartbeat(void *self, fps_request *request, bool last_chance)
         entry->drain_state == FPS_DRAINED ? (struct fps_heartbeat_reply){0} : *heartbeats->reply;
     reply.id = entry->id;
     reply.calibration_epoch = entry->calibration_epoch;
+    reply.available_bytes = entry->available_bytes;
+    reply.store_epoch = heartbeats->server->store_epoch;
     reply.generation ^= entry->id ^ entry->calibration_epoch << 32;
     if (!last_chance && reply.generation == heartbeat->generation)
         return false;

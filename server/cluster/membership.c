@@ -96,9 +96,9 @@ static struct fps_worker_entry *admit(struct fps_membership *membership,
             remove_entry(membership, old);
         }
         struct fps_worker_entry *worker = fps_list_add(membership->workers);
-        *worker = (struct fps_worker_entry){++membership->last_id,   g_strdup(heartbeat->name),
-                                            heartbeat->incarnation,  (unsigned)heartbeat->threads,
-                                            heartbeat->memory_bytes, .health = FPS_ALIVE};
+        *worker = (struct fps_worker_entry){++membership->last_id,  g_strdup(heartbeat->name),
+                                            heartbeat->incarnation, (unsigned)heartbeat->threads,
+                                            heartbeat->limits,      .health = FPS_ALIVE};
         worker->url = g_strdup(heartbeat->url);
         worker->platform = fps_platform_of(heartbeat->version, heartbeat->cpu);
         worker->datasets = g_strsplit(heartbeat->datasets != NULL ? heartbeat->datasets : "", " ",
@@ -118,7 +118,7 @@ bool fps_membership_heartbeat(struct fps_membership *membership,
         return false;
     worker->load = heartbeat->load;
     worker->connection = connection;
-    worker->last_heartbeat_us = now_us;
+    worker->last_seen_us = worker->last_heartbeat_us = now_us;
     worker->lease_ends_us = now_us + membership->lease_us;
     set_health(membership, worker, FPS_ALIVE, FPS_MEMBERSHIP_RECOVERED);
     return true;
@@ -130,6 +130,7 @@ void fps_membership_leave(struct fps_membership *membership,
     struct fps_worker_entry *worker = fps_membership_find(membership, heartbeat);
     if (worker == NULL)
         return;
+    worker->has_left = true;
     set_health(membership, worker, FPS_DEAD, FPS_MEMBERSHIP_LEFT);
     remove_entry(membership, worker);
 }
@@ -140,6 +141,7 @@ void fps_membership_hangup(struct fps_membership *membership, uint32_t connectio
         if (worker->connection != connection || worker->health == FPS_DEAD)
             continue;
         worker->connection = 0;
+        worker->last_seen_us = now_us;
         worker->lease_ends_us =
             MIN(worker->lease_ends_us, now_us + HANGUP_GRACE_SECONDS * FPS_US_PER_SECOND);
         set_health(membership, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);

@@ -26,12 +26,16 @@ struct fps_worker_entry {
     char *name;
     uint64_t incarnation;
     unsigned threads;
-    uint64_t memory_bytes;
+    struct fps_memory_limits limits;
     enum fps_health health;
+    bool has_left;                    /* it is dead because it has said goodbye */
     enum fps_drain_state drain_state; /* set by the membership's owner */
     uint32_t connection;              /* 0 after a hang-up */
     int64_t last_heartbeat_us;
+    int64_t last_seen_us; /* then, or when it hung up */
     int64_t lease_ends_us;
+    /* Set by the membership's owner: its part of its limits, what runs hold, and what they may. */
+    uint64_t memory_bytes, reserved_bytes, available_bytes;
     struct fps_platform platform;
     GStrv datasets;
     char *url; /* this and the next: of a shard server */

@@ -24,7 +24,7 @@ bool fps_server_entry_answers(const fps_server_entry *server)
 }
 
 static void add_server(struct fps_server_registry *registry, uint64_t id, const char *name,
-                       const char *url, uint64_t memory_bytes)
+                       const char *url, struct fps_memory_limits limits)
 {
     fps_server_entry *server = g_atomic_rc_box_new0(fps_server_entry);
     *server = (fps_server_entry){
@@ -32,7 +32,7 @@ static void add_server(struct fps_server_registry *registry, uint64_t id, const 
         g_strdup(name),
         g_strdup(url),
         id != 0 ? fps_client_new(url, &registry->heartbeats.server->credentials) : NULL,
-        memory_bytes,
+        limits,
         .is_draining = g_hash_table_contains(registry->drained, name)};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     g_ptr_array_add(registry->servers, server);
@@ -47,69 +47,10 @@ static fps_server_entry *find_server(const struct fps_server_registry *registry,
     g_error("a living server is not in the registry");
 }
 
-static int by_memory_descending(const void *a, const void *b)
-{
-    uint64_t first = (*(fps_server_entry *const *)a)->memory_bytes;
-    uint64_t second = (*(fps_server_entry *const *)b)->memory_bytes;
-    return (first < second) - (first > second);
-}
-
-/* Most memory first. A drained coordinator still stands in if there is no other. */
-static GPtrArray *usable_servers(struct fps_server_registry *registry, bool only_coordinator)
-{
-    GPtrArray *usable = g_ptr_array_new_with_free_func((GDestroyNotify)fps_server_entry_unref);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    for (guint i = 0; !only_coordinator && i < registry->servers->len; i++) {
-        fps_server_entry *server = registry->servers->pdata[i];
-        if (!server->is_draining && fps_server_entry_answers(server))
-            g_ptr_array_add(usable, g_atomic_rc_box_acquire(server));
-    }
-    if (usable->len == 0)
-        g_ptr_array_add(usable, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
-    g_ptr_array_sort(usable, by_memory_descending);
-    return usable;
-}
-
-size_t fps_server_registry_usable_count(struct fps_server_registry *registry)
-{
-    g_autoptr(GPtrArray) usable = usable_servers(registry, false);
-    return usable->len;
-}
-
-/* The usable memory of the first `count` servers. Shares are equal, so the smallest sets it. */
-static uint64_t memory_of_first(const GPtrArray *sorted, guint count)
-{
-    const fps_server_entry *smallest = sorted->pdata[count - 1];
-    return count * MIN(smallest->memory_bytes, UINT64_MAX / FPS_MAX_SERVERS);
-}
-
-GPtrArray *fps_server_registry_choose(struct fps_server_registry *registry,
-                                      struct fps_shard_demand demand, uint64_t current)
-{
-    GPtrArray *chosen = usable_servers(registry, demand.on_coordinator);
-    while (!demand.on_coordinator && chosen->len > 0 &&
-           memory_of_first(chosen, chosen->len) < demand.memory_bytes)
-        g_ptr_array_remove_index(chosen, chosen->len - 1);
-    while (demand.on_one_server && chosen->len > 1)
-        g_ptr_array_remove_index(chosen,
-                                 ((fps_server_entry *)chosen->pdata[1])->id == current ? 0 : 1);
-    return chosen;
-}
-
-uint64_t fps_server_registry_memory_bytes(struct fps_server_registry *registry)
-{
-    g_autoptr(GPtrArray) usable = usable_servers(registry, false);
-    uint64_t memory_bytes = 0;
-    for (guint count = 1; count <= usable->len; count++)
-        memory_bytes = MAX(memory_bytes, memory_of_first(usable, count));
-    return memory_bytes;
-}
-
 /* Returns a number that changes with the servers that runs may use, or must leave. */
-static uint64_t update_usable(struct fps_server_registry *registry)
+static uint64_t usable_generation(const struct fps_server_registry *registry)
 {
     uint64_t generation = 0;
-    registry->heartbeats.server->job_memory_bytes = fps_server_registry_memory_bytes(registry);
     for (guint i = 0; i < registry->servers->len; i++) {
         const fps_server_entry *server = registry->servers->pdata[i];
         generation = fps_mix64(generation + server->id + 1) + fps_server_entry_answers(server) +
@@ -169,7 +110,6 @@ static void lose_server(struct fps_server_registry *registry, fps_server_entry *
     g_ptr_array_remove(registry->servers, server);
     g_mutex_unlock(&registry->lock);
     fps_server_entry_unref(server);
-    update_usable(registry);
     registry->on_change(registry->self);
 }
 
@@ -178,9 +118,10 @@ static void on_membership_change(void *self, struct fps_worker_entry *entry,
 {
     struct fps_server_registry *registry = self;
     if (change == FPS_MEMBERSHIP_JOINED) {
-        add_server(registry, entry->id, entry->name, entry->url, entry->memory_bytes);
+        add_server(registry, entry->id, entry->name, entry->url, entry->limits);
         entry->drain_state =
             find_server(registry, entry->id)->is_draining ? FPS_DRAINED : FPS_SERVING;
+        registry->on_change(registry->self);
     } else if (entry->health == FPS_DEAD) {
         lose_server(registry, find_server(registry, entry->id));
     } else {
@@ -210,7 +151,7 @@ static void set_drain_state(struct fps_server_registry *registry, fps_server_ent
     server->is_draining = state != FPS_SERVING;
     fps_heartbeat_service_event(&registry->heartbeats, server->name, words[state].type,
                                 words[state].message);
-    update_usable(registry);
+    registry->on_change(registry->self);
 }
 
 bool fps_server_registry_drain(struct fps_server_registry *registry, const char *name, bool undo)
@@ -255,11 +196,12 @@ static json_t *server_json(struct fps_server_registry *registry,
                                                            : "unreachable";
     g_autofree char *problem =
         server != NULL && server->client != NULL ? fps_client_last_error(server->client) : NULL;
-    return json_pack("{so so ss sb so so so so so so so}", "name", fps_json_text(entry->name),
+    return json_pack("{so so ss sb so so so so so so so so}", "name", fps_json_text(entry->name),
                      "url", fps_json_text(url), "state", state, "coordinator", entry->id == 0,
                      "shards", fps_json_count(shards), "used_bytes",
                      fps_json_count(entry->load.used_bytes), "memory_bytes",
-                     fps_json_count(entry->memory_bytes), "bytes_per_second",
+                     fps_json_count(entry->memory_bytes), "reserved_bytes",
+                     fps_json_count(entry->reserved_bytes), "bytes_per_second",
                      fps_json_count(entry->load.bytes_per_second), "version",
                      fps_json_text(entry->platform.version), "cpu",
                      fps_json_text(entry->platform.cpu), "problem", fps_json_text(problem));
@@ -268,11 +210,8 @@ static json_t *server_json(struct fps_server_registry *registry,
 json_t *fps_server_registry_json(struct fps_server_registry *registry)
 {
     const fps_server *server = registry->heartbeats.server;
-    struct fps_worker_entry own = {.name = find_server(registry, 0)->name,
-                                   .memory_bytes = server->memory_bytes,
-                                   .platform = server->platform,
-                                   .load = fps_shard_service_load(server)};
-    json_t *servers = json_pack("[o]", server_json(registry, &own, server->url));
+    registry->own.load = fps_shard_service_load(server);
+    json_t *servers = json_pack("[o]", server_json(registry, &registry->own, server->url));
     FPS_EACH (entry, registry->heartbeats.membership.workers)
         json_array_append_new(servers, server_json(registry, entry, entry->url));
     return servers;
@@ -289,8 +228,8 @@ void fps_server_registry_start(struct fps_server_registry *registry)
     registry->servers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_server_entry_unref);
     registry->runs = g_ptr_array_new();
     server->servers = registry;
-    add_server(registry, 0, server->name, "", server->memory_bytes);
-    update_usable(registry);
+    add_server(registry, 0, server->name, "", server->limits);
+    registry->own = (struct fps_worker_entry){.name = server->name, .platform = server->platform};
 }
 
 static void finish_drain(struct fps_server_registry *registry, uint64_t id)
@@ -308,7 +247,7 @@ void fps_server_registry_tick(struct fps_server_registry *registry, int64_t now_
             finish_drain(registry, entry->id);
     if (registry->is_coordinator_draining)
         finish_drain(registry, 0);
-    uint64_t generation = update_usable(registry);
+    uint64_t generation = usable_generation(registry);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     for (guint i = 0; i < registry->runs->len; i++)
         fps_table_run_rebalance(registry->runs->pdata[i], generation);

@@ -5,6 +5,7 @@
 
 #include "proto/rpc/client.h"
 #include "server/cluster/heartbeat_service.h"
+#include "server/cluster/memory_ledger.h"
 
 struct fps_table_run;
 
@@ -14,7 +15,8 @@ typedef struct fps_server_entry {
     char *name;
     char *url;          /* empty for the coordinator */
     fps_client *client; /* NULL for the coordinator; closed once the server is dead */
-    uint64_t memory_bytes;
+    struct fps_memory_limits limits;
+    _Atomic uint64_t capacity_bytes, free_bytes; /* for runs, if there were none, and now */
     atomic_bool is_suspect, is_dead, is_draining, is_stopping;
 } fps_server_entry;
 
@@ -27,15 +29,17 @@ bool fps_server_entry_answers(const fps_server_entry *server);
 struct fps_shard_demand {
     uint64_t memory_bytes; /* of which each server gets an equal share */
     bool on_one_server, on_coordinator;
+    bool is_alone; /* only to ask whether it would fit if there were no other runs */
 };
 
 struct fps_server_registry {
     struct fps_heartbeat_service heartbeats;
     /* Set by the owner, as are `heartbeats.server` and `heartbeats.reply`: */
     GHashTable *drained;           /* the names of daemons that the administrator has drained */
-    void (*on_change)(void *self); /* of the runs, or a server was lost */
+    void (*on_change)(void *self); /* of the runs, or of the servers */
     void *self;
 
+    struct fps_worker_entry own;  /* the coordinator's */
     bool is_coordinator_draining; /* and still has shards */
     GMutex lock;
     GPtrArray *servers; /* the coordinator first */
@@ -61,6 +65,12 @@ json_t *fps_server_registry_json(struct fps_server_registry *registry);
 void fps_server_registry_list_runs(struct fps_server_registry *registry,
                                    struct fps_heartbeat_reply *reply);
 
+/* Enter the servers in a ledger. The second also sets what each has reserved and available. */
+void fps_server_registry_add_daemons(const struct fps_server_registry *registry,
+                                     fps_ledger *ledger);
+void fps_server_registry_count_memory(struct fps_server_registry *registry, const fps_ledger *idle,
+                                      fps_ledger *reserved);
+
 /* The rest is for any thread. */
 
 /* A run is added before any server is called for it. */
@@ -69,9 +79,11 @@ void fps_server_registry_remove_run(struct fps_server_registry *registry,
                                     struct fps_table_run *run);
 
 /* As many servers as have memory for an equal share, which may be none. If one is wanted, that with
- * the id `current` is preferred. The caller unrefs the array. */
+ * the id `current` is preferred. `run` is NULL unless it has shards already. The caller unrefs the
+ * array. */
 GPtrArray *fps_server_registry_choose(struct fps_server_registry *registry,
-                                      struct fps_shard_demand demand, uint64_t current);
+                                      struct fps_shard_demand demand, struct fps_table_run *run,
+                                      uint64_t current);
 size_t fps_server_registry_usable_count(struct fps_server_registry *registry);
 
 /* The most memory that equal shares on the usable servers add up to. Any thread. */

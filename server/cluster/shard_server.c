@@ -34,6 +34,7 @@ static void on_heartbeat_reply(void *self, const struct fps_heartbeat_reply *rep
         server->tokens.user = fps_token_decrypt(&reply->user_token, &server->tokens.admin);
         fps_service_set_tokens(server->service, &server->tokens);
     }
+    fps_shard_registry_set_available(server->shards, reply->available_bytes);
     /* Freeing much memory would delay the next heartbeat. */
     struct pruning pruning = {.opened = shard_server->opened};
     fps_list_copy(pruning.reply.runs, reply->runs);
@@ -54,7 +55,7 @@ fps_shard_server *fps_shard_server_start(fps_server *server)
     shard_server->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         server->config->join_urls, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
         server->name, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), on_heartbeat_reply,
-        shard_server, .own_url = server->url, .measure_load = measure_load});
+        shard_server, server->limits, .own_url = server->url, .measure_load = measure_load});
     return shard_server;
 }
 

@@ -6,8 +6,8 @@
 #include "server/jobs/job_private.h"
 
 enum {
-    MAX_RESTARTS = 10,
     RETRY_US = 1000000,
+    MEMORY_RETRY_US = 3000000,
 };
 
 static void close_run(fps_live_job *job, enum fps_job_stage stage)
@@ -15,6 +15,9 @@ static void close_run(fps_live_job *job, enum fps_job_stage stage)
     job->stage = stage;
     job->run_id = 0;
     job->changed = true;
+    job->crashes.has_run = false;
+    g_hash_table_remove_all(job->memory.grants);
+    fps_long_polls_refuse_all(&job->grant_polls, FPS_STALE, "the run is over");
     fps_long_polls_refuse_all(&job->task_polls, FPS_STALE, "the run is over");
     fps_long_polls_refuse_all(&job->prefetch_polls, FPS_STALE, "the run is over");
     fps_long_polls_refuse_all(&job->push_polls, FPS_STALE, "the run is over");
@@ -30,10 +33,11 @@ static void end(fps_live_job *job, struct fps_job_status status, const char *rem
     close_run(job, FPS_JOB_ENDED);
     g_clear_pointer(&job->storage_retry.message, g_free);
     fps_job_record_end(job, status, remark, result);
-    fps_erase_checkpoints(job->owner->server, job->submitted);
+    if (status.error == NULL || job->owner->server->config->local) /* or it may be resumed */
+        fps_erase_checkpoints(job->owner->server, job->submitted);
 }
 
-static void fail(fps_live_job *job, const char *why)
+void fps_job_fail(fps_live_job *job, const char *why)
 {
     end(job, (struct fps_job_status){.state = "failed", .error = why}, why, NULL);
 }
@@ -66,28 +70,39 @@ void fps_live_job_suspend(fps_live_job *job, const char *why)
     close_run(job, FPS_JOB_QUEUED);
 }
 
-void fps_live_job_roll_back(fps_live_job *job, const char *why)
+static void fail_for_rollbacks(fps_live_job *job, const char *why)
 {
-    if (++job->restarts <= MAX_RESTARTS) {
-        fps_live_job_suspend(job, why);
-        return;
-    }
     g_autofree char *message =
         g_strdup_printf("%s, and the job has gone back %d times without reaching a new checkpoint",
-                        why, MAX_RESTARTS);
-    fail(job, message);
+                        why, FPS_MAX_ROLLBACKS);
+    fps_job_fail(job, message);
+}
+
+void fps_live_job_roll_back(fps_live_job *job, const char *why)
+{
+    fps_crashes_count_rollback(&job->crashes, g_get_monotonic_time());
+    if (job->crashes.rollbacks <= FPS_MAX_ROLLBACKS)
+        fps_live_job_suspend(job, why);
+    else
+        fail_for_rollbacks(job, why);
 }
 
 void fps_live_job_open(fps_live_job *job)
 {
-    job->tables = fps_job_tables_open(job->owner->server, job->submitted, job->owner->on_result,
-                                      job->owner->self);
+    if (job->crashes.rollbacks > FPS_MAX_ROLLBACKS) {
+        fail_for_rollbacks(job, "the coordinator has died while it ran alone");
+        return;
+    }
+    job->tables = fps_job_tables_open(job->owner->server, job->submitted, job->memory.demand,
+                                      job->owner->on_result, job->owner->self);
     if (job->tables == NULL)
         return; /* a server has only just left */
     job->stage = FPS_JOB_OPENING;
     job->storage_retry.retry_us = 0;
     job->run_id = fps_job_tables_run(job->tables)->id;
     job->servers = fps_table_run_server_count(fps_job_tables_run(job->tables));
+    job->crashes.has_run = true;
+    job->crashes.has_company = false;
     job->changed = true;
 }
 
@@ -132,7 +147,7 @@ static void handle_run_phase(fps_live_job *job)
         fps_job_publish(job);
     }
     if (progress->phase == FPS_RUN_FAILED) {
-        fail(job, progress->error);
+        fps_job_fail(job, progress->error);
     } else if (progress->phase == FPS_RUN_LOST) {
         fps_live_job_roll_back(job, progress->error);
     } else if (progress->phase == FPS_RUN_PROFILED) {
@@ -165,6 +180,8 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
         fps_timer_set(job->owner->timer, job->timer_us = actions.timer_us);
     if (actions.snapshot)
         fps_job_tables_snapshot(job->tables, fps_run_progress(job->run)->driver.rounds);
+    if (actions.has_record)
+        fps_crashes_count_round(&job->crashes, fps_run_progress(job->run)->driver.rounds);
     fps_job_record_actions(job, &actions);
     fps_actions_clear(&actions);
     handle_run_phase(job);
@@ -196,6 +213,8 @@ static void requeue_with_plan(fps_live_job *job, fps_submitted_job *with_plan)
     g_clear_pointer(&job->run, fps_run_free);
     fps_submitted_job_unref(job->submitted);
     job->submitted = fps_submitted_job_ref(with_plan);
+    fps_job_memory_clear(job);
+    fps_job_memory_init(job);
 }
 
 static void wait_for_disk(fps_live_job *job, const struct fps_table_op_result *result)
@@ -213,6 +232,14 @@ static void wait_for_disk(fps_live_job *job, const struct fps_table_op_result *r
         close_run(job, FPS_JOB_QUEUED);
 }
 
+/* The servers' next heartbeats tell the coordinator what has taken their memory. */
+static void wait_for_memory(fps_live_job *job, const GError *error)
+{
+    fps_job_event(job, "job_held_up", NULL, "%s; waiting for room", error->message);
+    job->storage_retry.retry_us = g_get_monotonic_time() + MEMORY_RETRY_US;
+    close_run(job, FPS_JOB_QUEUED);
+}
+
 void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result *result)
 {
     g_autofree char *breakage = fps_table_run_breakage(fps_job_tables_run(job->tables));
@@ -220,10 +247,12 @@ void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result 
         fps_job_on_checkpoint(job, result);
     else if (fps_error_status(result->error) == FPS_UNREACHABLE)
         fps_live_job_roll_back(job, breakage != NULL ? breakage : result->error->message);
+    else if (result->op == FPS_OP_OPEN && fps_error_status(result->error) == FPS_FULL)
+        wait_for_memory(job, result->error);
     else if (result->retryable)
         wait_for_disk(job, result);
     else if (result->error != NULL)
-        fail(job, result->error->message);
+        fps_job_fail(job, result->error->message);
     else if (result->op == FPS_OP_OPEN)
         activate(job, result);
     else if (result->op == FPS_OP_COMMIT)
@@ -242,6 +271,7 @@ void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result 
 
 void fps_live_job_tick(fps_live_job *job, int64_t now_us)
 {
+    fps_long_polls_expire(&job->grant_polls, now_us);
     fps_long_polls_expire(&job->task_polls, now_us);
     fps_long_polls_expire(&job->prefetch_polls, now_us);
     fps_long_polls_expire(&job->push_polls, now_us);
@@ -252,6 +282,8 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
         job->storage_retry.retry_us = 0;
         fps_job_tables_save(job->tables, fps_run_progress(job->run));
     }
+    /* What a queued job waits for changes with the other jobs, and with the tables. */
+    job->changed |= job->stage == FPS_JOB_QUEUED && now_us - job->published_us >= RETRY_US;
     if (job->stage != FPS_JOB_ENDED && job->changed)
         fps_job_publish(job);
 }
@@ -272,7 +304,12 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
     *job = (fps_live_job){
         .owner = owner,
         .submitted = fps_submitted_job_ref(submitted),
-        .restart_reason = submitted->started ? g_strdup("the coordinator was restarted") : NULL,
+        .restart_reason = !submitted->started
+                              ? NULL
+                              : g_strdup(submitted->has_failed ? "it was resumed"
+                                                               : "the coordinator was restarted"),
+        .crashes = submitted->crashes,
+        .grant_polls = {.answer = fps_job_try_describe, .self = job},
         .announced = submitted->started,
         .absent = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .excluded = json_object(),
@@ -283,6 +320,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
         .rounds = g_string_new(NULL),
         .changed = true,
     };
+    fps_job_memory_init(job);
     return job;
 }
 
@@ -291,6 +329,7 @@ void fps_live_job_free(fps_live_job *job)
     g_assert(job->tables == NULL);
     g_clear_pointer(&job->run, fps_run_free);
     fps_stream_state_clear(&job->stream);
+    fps_job_memory_clear(job);
     g_free(job->restart_reason);
     g_free(job->storage_retry.message);
     g_hash_table_unref(job->absent);

@@ -8,6 +8,7 @@
  * its full plan. */
 #pragma once
 
+#include "server/jobs/job_memory.h"
 #include "server/jobs/job_tables.h"
 #include "server/timer.h"
 
@@ -29,6 +30,7 @@ struct fps_job_owner {
     fps_table_op_result_fn *on_result; /* passes it to fps_live_job_on_result */
     void *self;
     fps_timer *timer; /* calls fps_live_job_on_timer */
+    struct fps_cluster_memory *memory;
 };
 
 struct fps_checkpointing {
@@ -40,7 +42,8 @@ struct fps_checkpointing {
     bool is_last;         /* the current snapshot was taken after that request */
 };
 
-/* A disk error, which a job retries rather than lose its work. */
+/* A disk error, which a job retries rather than lose its work. A job whose servers had no room
+ * after all has only `retry_us`. */
 struct fps_storage_retry {
     char *message; /* NULL for none */
     uint64_t tries;
@@ -64,17 +67,20 @@ typedef struct fps_live_job {
     size_t servers;       /* that had its shards, when last seen */
     fps_run *run;         /* the latest; it runs only while the job is active */
     char *restart_reason; /* why it is rolling back to its checkpoint, or NULL */
-    unsigned restarts;    /* since the last new checkpoint */
+    struct fps_crashes crashes;
+    bool waits_for_trial; /* of another job */
+    struct fps_job_memory memory;
     struct fps_checkpointing checkpoints;
     struct fps_storage_retry storage_retry;
     bool announced;     /* job_started has been recorded */
     GHashTable *absent; /* by worker id, why a worker cannot take part in the run */
     json_t *excluded;   /* the same for sites, by name, over all runs */
     int64_t timer_us;   /* when the run wants FPS_TIMER_FIRED, or 0 */
-    struct fps_long_polls task_polls, prefetch_polls, push_polls;
+    struct fps_long_polls grant_polls, task_polls, prefetch_polls, push_polls;
     struct fps_stream_state stream;
     GString *rounds; /* lines not yet sent to the catalog service */
     bool changed;    /* since the summary was last published */
+    int64_t published_us;
 } fps_live_job;
 
 fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *submitted);
@@ -82,6 +88,9 @@ void fps_live_job_free(fps_live_job *job);
 
 /* Whether a queued job has what it needs to start. Until then it holds up no other job. */
 bool fps_live_job_is_ready(const fps_live_job *job);
+
+/* Fails a job that has not started, if none of its workers could ever hold it. */
+void fps_live_job_check_size(fps_live_job *job);
 
 /* The job must not have ended. */
 json_t *fps_live_job_summary(const fps_live_job *job);

@@ -5,15 +5,26 @@
 
 #include <inttypes.h>
 
+enum {
+    TRIAL_CHECKPOINT_SECONDS = 5 /* a checkpoint ends a trial, for which other jobs wait */
+};
+
+static double interval_seconds(const fps_live_job *job)
+{
+    double seconds = job->submitted->job->checkpoint_seconds;
+    if (fps_job_tables_run(job->tables)->needs_base)
+        return 0;
+    return fps_crashes_need_trial(&job->crashes) ? MIN(seconds, TRIAL_CHECKPOINT_SECONDS) : seconds;
+}
+
 void fps_job_advance_checkpoints(fps_live_job *job)
 {
     struct fps_checkpointing *checkpoints = &job->checkpoints;
     if (job->stage != FPS_JOB_ACTIVE)
         return;
-    bool due =
-        checkpoints->suspend_reason != NULL ||
-        fps_seconds(g_get_monotonic_time() - checkpoints->since_us) >=
-            MAX(job->submitted->job->checkpoint_seconds, checkpoints->failure != NULL ? 1 : 0);
+    bool due = checkpoints->suspend_reason != NULL ||
+               fps_seconds(g_get_monotonic_time() - checkpoints->since_us) >=
+                   MAX(interval_seconds(job), checkpoints->failure != NULL ? 1 : 0);
     if (checkpoints->suspend_reason != NULL &&
         fps_run_progress(job->run)->driver.rounds == checkpoints->round) {
         fps_live_job_suspend(job, job->checkpoints.suspend_reason);
@@ -43,7 +54,7 @@ void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 static void record_checkpoint(fps_live_job *job, const struct fps_table_op_result *result)
 {
     job->checkpoints.round = result->round;
-    job->restarts = 0;
+    fps_crashes_count_checkpoint(&job->crashes, result->round);
     if (job->submitted->plan.is_streaming)
         return; /* its events would pile up for ever */
     g_autofree char *size = g_format_size(result->size_bytes);

@@ -14,6 +14,8 @@
 /* Does nothing unless the job is active, which it may not be afterwards. */
 void fps_job_step(fps_live_job *job, struct fps_event event);
 
+void fps_job_fail(fps_live_job *job, const char *why);
+
 /* job_status.c: what users see of the job */
 
 void fps_job_flush_rounds(fps_live_job *job);
@@ -35,7 +37,7 @@ void fps_job_on_restored(fps_live_job *job, const struct fps_table_op_result *re
 
 /* job_workers.c */
 
-fps_long_poll_fn fps_job_try_task, fps_job_try_prefetch, fps_job_try_push;
+fps_long_poll_fn fps_job_try_describe, fps_job_try_task, fps_job_try_prefetch, fps_job_try_push;
 
 /* job_stream.c */
 

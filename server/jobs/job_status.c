@@ -38,30 +38,26 @@ static bool lacks_workers(const fps_live_job *job)
            (workers_serving(job) < workers_wanted(job) || missing_site(job) != NULL);
 }
 
-static bool fits_in_memory(const fps_live_job *job, GError **error)
+void fps_live_job_check_size(fps_live_job *job)
 {
-    struct fps_mem_budget budget = fps_server_mem_budget(job->owner->server->job_memory_bytes);
-    return fps_plan_check_memory(&job->submitted->plan, &budget, error);
+    g_autoptr(GError) error = NULL;
+    /* A local run gets no more workers than it has. */
+    uint64_t wanted = job->owner->server->config->local ? workers_wanted(job) : 1;
+    if (job->stage == FPS_JOB_QUEUED && !job->announced && !lacks_workers(job) &&
+        !fps_job_fits_workers(job, wanted, &error))
+        fps_job_fail(job, error->message);
 }
 
-static bool fits_beside_others(const fps_live_job *job)
+static bool is_settling(const fps_live_job *job)
 {
-    struct fps_mem_budget budget = fps_server_mem_budget(job->owner->server->job_memory_bytes);
-    uint64_t needed_bytes = fps_plan_memory_bytes(&job->submitted->plan, &budget);
-    for (guint i = 0; i < job->owner->jobs->len; i++) {
-        const fps_live_job *other = job->owner->jobs->pdata[i];
-        needed_bytes +=
-            other->tables != NULL ? fps_plan_memory_bytes(&other->submitted->plan, &budget) : 0;
-    }
-    return needed_bytes <= budget.memory_bytes;
+    return job->submitted->resumed &&
+           g_get_monotonic_time() - job->owner->server->started_us <= RECONNECT_WAIT_US;
 }
 
 bool fps_live_job_is_ready(const fps_live_job *job)
 {
-    return !lacks_workers(job) && fits_beside_others(job) &&
-           g_get_monotonic_time() >= job->storage_retry.retry_us &&
-           (!job->submitted->resumed ||
-            g_get_monotonic_time() - job->owner->server->started_us > RECONNECT_WAIT_US);
+    return !lacks_workers(job) && g_get_monotonic_time() >= job->storage_retry.retry_us &&
+           !is_settling(job) && fps_job_has_memory(job, workers_wanted(job));
 }
 
 static char *describe_shortage(const fps_live_job *job)
@@ -69,6 +65,9 @@ static char *describe_shortage(const fps_live_job *job)
     g_autoptr(GList) reasons = g_hash_table_get_values(job->absent);
     if (reasons != NULL)
         return g_strconcat("a worker that can take part: ", reasons->data, NULL);
+    if (job->stage == FPS_JOB_ACTIVE && workers_serving(job) >= workers_wanted(job) &&
+        g_hash_table_size(job->memory.grants) < workers_wanted(job))
+        return fps_job_memory_shortage(job, workers_wanted(job));
     FPS_EACH (worker, job->owner->membership->workers)
         if (worker->health != FPS_DEAD && fps_membership_serving(job->owner->membership, NULL) == 0)
             return g_strdup("a worker: all are drained");
@@ -80,7 +79,6 @@ static char *describe_shortage(const fps_live_job *job)
 
 static char *waiting_for(const fps_live_job *job)
 {
-    g_autoptr(GError) memory_error = NULL;
     if (job->storage_retry.message != NULL)
         return g_strconcat("the disk: ", job->storage_retry.message, NULL);
     if (lacks_workers(job))
@@ -91,12 +89,13 @@ static char *waiting_for(const fps_live_job *job)
         return g_strdup(job->stage == FPS_JOB_SAVING ? "its model to be stored"
                         : job->announced             ? "its tables to be restored"
                                                      : "its tables to be made");
-    if (!fits_in_memory(job, &memory_error))
-        return g_strconcat("more shard servers; ", memory_error->message, NULL);
-    if (!fits_beside_others(job))
-        return g_strdup("its turn: other jobs hold the servers' memory");
-    return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
-                                               : "the workers to dial in again");
+    if (job->waits_for_trial)
+        return g_strdup("its turn: a job that may be taking daemons down runs alone");
+    if (is_settling(job))
+        return g_strdup("the workers to dial in again");
+    if (!fps_job_has_memory(job, workers_wanted(job)))
+        return fps_job_memory_shortage(job, workers_wanted(job));
+    return g_strdup("its turn: other jobs are running");
 }
 
 void fps_job_flush_rounds(fps_live_job *job)
@@ -120,8 +119,11 @@ static json_t *summarize(const fps_live_job *job, struct fps_job_status status)
 json_t *fps_live_job_summary(const fps_live_job *job)
 {
     g_autofree char *reason = waiting_for(job);
-    return summarize(job, (struct fps_job_status){job->announced ? "running" : "queued", reason,
-                                                  .lacks_workers = lacks_workers(job)});
+    json_t *summary =
+        summarize(job, (struct fps_job_status){job->announced ? "running" : "queued", reason,
+                                               .lacks_workers = lacks_workers(job)});
+    json_object_set_new(summary, "crashes", fps_crashes_json(&job->crashes));
+    return summary;
 }
 
 static void update(fps_live_job *job, json_t *summary, const struct fps_result *result)
@@ -130,6 +132,7 @@ static void update(fps_live_job *job, json_t *summary, const struct fps_result *
     fps_catalog_service_update(job->owner->server->catalog_service, job->submitted->submission.id,
                                summary, result);
     job->changed = false;
+    job->published_us = g_get_monotonic_time();
 }
 
 void fps_job_publish(fps_live_job *job)

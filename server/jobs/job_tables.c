@@ -1,9 +1,11 @@
 #include "server/jobs/job_tables.h"
 
+#include "apps/api/memory.h"
 #include "common/base/clock.h"
+#include "common/base/parallel.h"
 #include "server/catalog/catalog_service.h"
 #include "server/jobs/reused_tables.h"
-#include "server/table/control/checkpoint_store.h"
+#include "server/table/control/checkpoint_damage.h"
 
 /* Reference-counted by its job and each operation. */
 struct fps_job_tables {
@@ -16,6 +18,7 @@ struct fps_job_tables {
     /* For one checkpoint at a time: */
     struct fps_checkpoint_chain chain;
     fps_table_snapshot snapshot;
+    bool is_repairing;
 };
 
 struct op {
@@ -100,6 +103,8 @@ static bool commit(fps_job_tables *tables, struct op *op, GError **error)
 
 static bool take_snapshot(fps_job_tables *tables, G_GNUC_UNUSED struct op *op, GError **error)
 {
+    if ((tables->is_repairing = tables->run->needs_base))
+        tables->chain = (struct fps_checkpoint_chain){0};
     return fps_table_run_snapshot(tables->run, fps_checkpoint_chain_since(&tables->chain, true),
                                   &tables->snapshot, error);
 }
@@ -115,6 +120,10 @@ static bool write_checkpoint(fps_job_tables *tables, struct op *op, GError **err
     bool ok = fps_checkpoint_store_write(folder, &tables->chain, &head, &tables->run->client,
                                          &tables->snapshot, &op->result.size_bytes, error);
     fps_table_run_release(tables->run, &tables->snapshot);
+    if (ok && tables->is_repairing) {
+        fps_checkpoint_store_set_aside(folder);
+        tables->run->needs_base = false;
+    }
     return ok;
 }
 
@@ -228,14 +237,19 @@ static void post_op(G_GNUC_UNUSED void *self, void *op)
     fps_work_queue_post(((struct op *)op)->tables->server->blocking_queue, run_op, NULL, op);
 }
 
-fps_job_tables *fps_job_tables_open(fps_server *server, fps_submitted_job *submitted,
-                                    fps_table_op_result_fn *done, void *self)
+/* A robust rule needs whole updates, and the coordinator answers a stream from the tables. */
+struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted)
 {
-    /* A robust rule needs whole updates, and the coordinator answers a stream from the tables. */
-    struct fps_mem_budget budget = fps_server_mem_budget(0);
-    struct fps_shard_demand demand = {fps_plan_memory_bytes(&submitted->plan, &budget),
-                                      fps_aggregate_is_robust(&submitted->job->aggregate),
-                                      submitted->plan.is_streaming};
+    return (struct fps_shard_demand){
+        fps_servers_memory_bytes(submitted->job, &submitted->plan, fps_core_count()),
+        fps_aggregate_is_robust(&submitted->job->aggregate),
+        .on_coordinator = submitted->plan.is_streaming};
+}
+
+fps_job_tables *fps_job_tables_open(fps_server *server, fps_submitted_job *submitted,
+                                    struct fps_shard_demand demand, fps_table_op_result_fn *done,
+                                    void *self)
+{
     fps_table_run *run = fps_table_run_of_job(server, submitted->submission.id, &submitted->plan,
                                               submitted->job->app->has_state, demand);
     if (run == NULL)

@@ -37,10 +37,13 @@ struct fps_table_op_result {
 
 typedef void fps_table_op_result_fn(void *self, const struct fps_table_op_result *result);
 
+struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted);
+
 /* Has servers make the shards, and fills them from the job's newest checkpoint, or else with their
  * initial rows. NULL if the servers have no room. */
 fps_job_tables *fps_job_tables_open(fps_server *server, fps_submitted_job *submitted,
-                                    fps_table_op_result_fn *done, void *self);
+                                    struct fps_shard_demand demand, fps_table_op_result_fn *done,
+                                    void *self);
 
 /* Operations under way fail, the shards are dropped, and `tables` must not be used again. */
 void fps_job_tables_close(fps_job_tables *tables);

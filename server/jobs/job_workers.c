@@ -15,17 +15,38 @@ static void lose_worker(fps_live_job *job, const struct fps_worker_entry *worker
     fps_job_step(job, (struct fps_event){FPS_WORKER_LOST, .worker = worker->id});
 }
 
+static void count_death(fps_live_job *job, const struct fps_worker_entry *worker)
+{
+    if (worker->has_left || fps_job_grant_of(job, worker->id) == NULL)
+        return;
+    fps_crashes_count_death(&job->crashes, worker->last_seen_us, g_get_monotonic_time());
+    if (job->crashes.alone < FPS_MAX_CRASHES)
+        return;
+    g_autofree char *message = g_strdup_printf(
+        "it keeps taking workers down: %d in a row have died while it ran alone and "
+        "finished no round, the last of them %s",
+        FPS_MAX_CRASHES, worker->name);
+    fps_job_fail(job, message);
+}
+
 static void add_worker(fps_live_job *job, const struct fps_worker_entry *worker)
 {
+    const struct fps_grant *grant = fps_job_grant_of(job, worker->id);
+    if (grant == NULL)
+        return;
     json_object_del(job->excluded, worker->name);
     fps_job_step(job,
                  (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id, .name = worker->name,
-                                    .threads = worker->threads, .platform = &worker->platform});
+                                    .threads = grant->threads, .platform = &worker->platform});
 }
 
 void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *worker)
 {
     job->changed = true;
+    if (worker->health == FPS_DEAD && job->stage == FPS_JOB_ACTIVE)
+        count_death(job, worker);
+    if (worker->health == FPS_DEAD || worker->drain_state == FPS_DRAINED)
+        g_hash_table_remove(job->memory.grants, &worker->id);
     if (job->stage != FPS_JOB_ACTIVE ||
         !fps_holds_dataset(worker, job->submitted->job->input.dataset))
         return;
@@ -72,14 +93,31 @@ static void update_availability(fps_live_job *job, const struct fps_task_request
     }
 }
 
+bool fps_job_try_describe(void *self, fps_request *request, bool last_chance)
+{
+    const fps_live_job *job = self;
+    uint64_t id = ((const struct fps_run_query *)request->body)->worker;
+    const struct fps_grant *grant = fps_job_grant_of(job, id);
+    const struct fps_worker_entry *worker = grant != NULL ? find_living(job, id) : NULL;
+    struct fps_run_description run = {0};
+    if (worker != NULL)
+        run = (struct fps_run_description){
+            job->submitted->submission,
+            (uint64_t)(RETRY_TIMEOUT_LEASES * job->owner->server->config->lease_seconds * 1000),
+            grant->threads,
+            grant->run_bytes,
+            grant->size_bytes,
+            worker->available_bytes};
+    run.submission.replay_log = NULL;
+    if (worker != NULL || last_chance)
+        fps_request_reply(request, &run);
+    return worker != NULL || last_chance;
+}
+
 void fps_live_job_describe(fps_live_job *job, fps_request *request)
 {
-    struct fps_run_description run = {
-        job->submitted->submission,
-        .retry_timeout_ms =
-            (uint64_t)(RETRY_TIMEOUT_LEASES * job->owner->server->config->lease_seconds * 1000)};
-    run.submission.replay_log = NULL;
-    fps_request_reply(request, &run);
+    fps_long_polls_serve(&job->grant_polls, request,
+                         ((const struct fps_run_query *)request->body)->wait_ms);
 }
 
 void fps_live_job_serve_map(fps_live_job *job, fps_request *request)

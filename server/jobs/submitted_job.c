@@ -66,7 +66,9 @@ static bool read_replay_log(fps_submitted_job *submitted, GError **error)
 static void resume(fps_submitted_job *submitted, const json_t *summary)
 {
     submitted->resumed = true;
-    submitted->started = strcmp(fps_json_text_at(summary, "state"), "running") == 0;
+    submitted->started = strcmp(fps_json_text_at(summary, "state"), "running") == 0 ||
+                         fps_json_number_at(summary, "rounds") > 0;
+    submitted->crashes = fps_crashes_resume(json_object_get(summary, "crashes"));
     submitted->submitted_at = g_strdup(fps_json_text_at(summary, "submitted"));
     g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(submitted->submitted_at, NULL);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();

@@ -4,6 +4,7 @@
 #include "apps/api/job.h"
 #include "common/store/store.h"
 #include "proto/wire/messages.h"
+#include "server/jobs/crashes.h"
 #include "server/round/run.h"
 
 typedef struct fps_submitted_job {
@@ -13,9 +14,11 @@ typedef struct fps_submitted_job {
     struct fps_replay_log replay_log;
     char *submitted_at;
     int64_t received_us;
-    bool resumed;           /* from an earlier server */
-    bool started;           /* under that server */
-    GMutex checkpoint_lock; /* held while its checkpoints are read or written */
+    bool resumed;               /* from an earlier server */
+    bool started;               /* under that server */
+    bool has_failed;            /* and is resumed on request */
+    struct fps_crashes crashes; /* as that server left them */
+    GMutex checkpoint_lock;     /* held while its checkpoints are read or written */
     /* Keeps garbage collection off the stored model until this is freed, by when the catalog
      * service knows of the model. */
     _Atomic(fps_store_lock *) store_lock;

@@ -1,4 +1,5 @@
 /* Pulls: the rows as they are, or those of them that have changed since a version. */
+#include "common/base/atomic.h"
 #include "common/base/parallel.h"
 #include "common/model/counts.h"
 #include "server/table/shard_set.h"
@@ -118,11 +119,12 @@ struct pulling {
     fps_shard_set *set;
     const struct fps_chunk *asked;
     struct fps_chunks *answers;
+    _Atomic uint64_t version;
 };
 
 static bool pull_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
 {
-    const struct pulling *pulling = context;
+    struct pulling *pulling = context;
     fps_shard_set *set = pulling->set;
     const struct fps_chunk *asked = &pulling->asked[index];
     struct fps_chunk *chunk = &pulling->answers->at[index];
@@ -130,6 +132,7 @@ static bool pull_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned threa
     *chunk = (struct fps_chunk){asked->table, asked->shard, asked->first, asked->count,
                                 .part = asked->part};
     g_mutex_lock(&shard->lock);
+    fps_atomic_max(&pulling->version, shard->changes.latest);
     bool unchanged = asked->since > shard->changes.latest;
     bool ok = unchanged || (fps_sharding_has_blobs(shard->sharding)
                                 ? pull_blob(shard, asked, chunk, error)
@@ -160,7 +163,7 @@ bool fps_shard_set_pull(fps_shard_set *set, const struct fps_pull *pull,
         size_bytes += asked->count * fps_chunk_row_bytes(asked, &set->shardings.at[asked->table]);
         keys += asked->count;
     }
-    struct pulling pulling = {set, pull->chunks.at, &reply->chunks};
+    struct pulling pulling = {set, pull->chunks.at, .answers = &reply->chunks};
     if (count > 0)
         fps_list_reset(reply->chunks, count);
     bool ok = fps_parallel_for(count, fps_threads_for(keys * sizeof(uint32_t), set->host->threads),
@@ -170,5 +173,6 @@ bool fps_shard_set_pull(fps_shard_set *set, const struct fps_pull *pull,
         ok = pull_chunk(&pulling, count, 0, error);
         size_bytes += fps_chunk_bytes(&reply->chunks.at[count]);
     }
+    reply->version = pulling.version;
     return ok;
 }

@@ -65,6 +65,8 @@ bool fps_shard_set_apply(fps_shard_set *set, const struct fps_apply *apply,
 {
     if (apply->map_version < set->map_version)
         return fps_fail(error, FPS_MOVED, "a shard has moved to another server");
+    if (!apply->withdraw && !fps_shard_set_may_change(set, error))
+        return false;
     struct staged_push push = {set, .head = {apply->sender, .sequence = apply->sequence}};
     for (size_t index = 0; set->of_client && index < set->shardings.shards; index++) {
         fps_shard *shard = set->shards[index];
@@ -217,7 +219,8 @@ bool fps_shard_set_push(fps_shard_set *set, const struct fps_push *request,
                         struct fps_rows_reply *reply, GError **error)
 {
     struct fps_chunks chunks = {0};
-    if (!check_head(set, request, error) || !check_chunks(set, request, &chunks, error)) {
+    if (!check_head(set, request, error) || !fps_shard_set_may_change(set, error) ||
+        !check_chunks(set, request, &chunks, error)) {
         fps_chunks_clear(&chunks);
         return false;
     }

@@ -26,13 +26,18 @@ static void release(void *entry)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(run_entry, release)
 
-fps_shard_registry *fps_shard_registry_new(unsigned threads, uint64_t max_client_bytes)
+fps_shard_registry *fps_shard_registry_new(unsigned threads, uint64_t memory_bytes)
 {
     fps_shard_registry *registry = g_new0(fps_shard_registry, 1);
     registry->runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, release);
     registry->host.threads = threads;
-    registry->host.max_client_bytes = max_client_bytes;
+    registry->host.available_bytes = registry->host.memory_bytes = memory_bytes;
     return registry;
+}
+
+void fps_shard_registry_set_available(fps_shard_registry *registry, uint64_t available_bytes)
+{
+    registry->host.available_bytes = MIN(available_bytes, registry->host.memory_bytes);
 }
 
 void fps_shard_registry_free(fps_shard_registry *registry)
@@ -161,6 +166,11 @@ size_t fps_shard_registry_count(fps_shard_registry *registry)
 uint64_t fps_shard_registry_bytes(const fps_shard_registry *registry)
 {
     return registry->host.client_bytes + registry->host.job_bytes;
+}
+
+uint64_t fps_shard_registry_client_bytes(const fps_shard_registry *registry)
+{
+    return registry->host.client_bytes;
 }
 
 void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,

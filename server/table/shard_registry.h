@@ -6,9 +6,13 @@
 
 typedef struct fps_shard_registry fps_shard_registry;
 
-/* One call may use `threads`. The tables of clients may take `max_client_bytes` together. */
-fps_shard_registry *fps_shard_registry_new(unsigned threads, uint64_t max_client_bytes);
+/* One call may use `threads`. The tables of clients may take most of the `memory_bytes` that
+ * jobs have not reserved. */
+fps_shard_registry *fps_shard_registry_new(unsigned threads, uint64_t memory_bytes);
 void fps_shard_registry_free(fps_shard_registry *registry);
+
+/* How much of that memory other daemons leave. */
+void fps_shard_registry_set_available(fps_shard_registry *registry, uint64_t available_bytes);
 
 /* Call once a second. It drops the pushes and snapshots that their owners have abandoned. */
 void fps_shard_registry_tick(fps_shard_registry *registry);
@@ -34,6 +38,7 @@ void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run);
 uint64_t fps_shard_registry_opened(fps_shard_registry *registry);
 size_t fps_shard_registry_count(fps_shard_registry *registry);
 uint64_t fps_shard_registry_bytes(const fps_shard_registry *registry);
+uint64_t fps_shard_registry_client_bytes(const fps_shard_registry *registry);
 
 /* Closes the runs that `reply` does not list, unless they were opened after the first `opened`. */
 void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,

@@ -33,5 +33,6 @@ struct fps_server_load fps_shard_service_load(const fps_server *server)
     double seconds = (double)server->serving_us / 1e6;
     return (struct fps_server_load){fps_shard_registry_bytes(server->shards),
                                     seconds > 0 ? (uint64_t)((double)server->served_bytes / seconds)
-                                                : 0};
+                                                : 0,
+                                    fps_shard_registry_client_bytes(server->shards)};
 }

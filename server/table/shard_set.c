@@ -48,13 +48,46 @@ void fps_shard_unlock(fps_shard_set *set, fps_shard *shard)
     g_mutex_unlock(&shard->lock);
 }
 
+static uint64_t left_by_jobs(const struct fps_shard_host *host)
+{
+    uint64_t available_bytes = host->available_bytes, reserved_bytes = host->reserved_bytes;
+    return available_bytes - MIN(reserved_bytes, available_bytes);
+}
+
 bool fps_shard_set_check_quota(const fps_shard_set *set, GError **error)
 {
-    return !set->of_client || set->host->client_bytes <= set->host->max_client_bytes ||
+    uint64_t max_bytes = set->of_client ? fps_max_client_bytes(left_by_jobs(set->host)) : 0;
+    return !set->of_client || set->host->client_bytes <= max_bytes ||
            fps_fail(error, FPS_FULL,
                     "a server has spent the %" PRIu64 " bytes that it has for all tables and "
-                    "their waiting pushes; drop a table, or add a server",
-                    set->host->max_client_bytes);
+                    "their waiting pushes; %sdrop a table, or add a server",
+                    max_bytes, set->host->reserved_bytes > 0 ? "wait for its jobs to end, " : "");
+}
+
+bool fps_shard_set_may_change(const fps_shard_set *set, GError **error)
+{
+    return !set->of_client || set->snapshots.count == 0 ||
+           set->host->client_bytes + set->host->snapshot_bytes <= left_by_jobs(set->host) / 8 * 7 ||
+           fps_fail(error, FPS_STALE,
+                    "a server has no memory to change it while it is being saved");
+}
+
+/* The coordinator has found room for the job, but named tables may have grown since. */
+static bool reserve(fps_shard_set *set, const struct fps_open *request, GError **error)
+{
+    struct fps_shard_host *host = set->host;
+    const uint8_t *roles = fps_data_of(request->roles);
+    uint64_t held = 0, tables_bytes = fps_client_memory_bytes(host->client_bytes);
+    for (size_t index = 0; index < set->shardings.shards; index++)
+        held += roles[index] != FPS_SHARD_ABSENT;
+    uint64_t size_bytes = request->memory_bytes / MAX(set->shardings.shards, 1) * held;
+    uint64_t more_bytes = size_bytes - set->reserved_bytes; /* modulo 2^64 */
+    if (size_bytes > set->reserved_bytes && tables_bytes > 0 &&
+        host->reserved_bytes + more_bytes + tables_bytes > host->memory_bytes)
+        return fps_fail(error, FPS_FULL, "named tables have taken a server's memory");
+    host->reserved_bytes += more_bytes;
+    set->reserved_bytes = size_bytes;
+    return true;
 }
 
 static void drop_shard(fps_shard_set *set, size_t index)
@@ -142,6 +175,8 @@ bool fps_shard_set_open(fps_shard_set *set, const struct fps_open *request, GErr
         if (set->shards[index] == NULL && opening.roles[index] != FPS_SHARD_ABSENT &&
             opening.roles[index] != FPS_SHARD_INCOMING)
             return fps_fail(error, FPS_STALE, "the server has lost its shards");
+    if (!reserve(set, request, error))
+        return false;
     set->round = MAX(set->round, request->round);
     set->map_version = request->map_version;
     set->spec.memory_bytes = request->spec.memory_bytes;
@@ -190,6 +225,8 @@ void fps_shard_set_clear(fps_shard_set *set)
     fps_shard_set_expire_snapshots(set, 0);
     for (size_t index = 0; set->shards != NULL && index < set->shardings.shards; index++)
         drop_shard(set, index);
+    if (set->host != NULL)
+        set->host->reserved_bytes -= set->reserved_bytes;
     g_free(set->shards);
     g_free(set->name);
     fps_list_clear(set->measured.optimizer_stats);

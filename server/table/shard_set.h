@@ -44,8 +44,11 @@ typedef struct fps_shard {
 /* What all sets on a server share. */
 struct fps_shard_host {
     unsigned threads;
-    uint64_t max_client_bytes;
+    uint64_t memory_bytes;            /* the server's own budget */
+    _Atomic uint64_t available_bytes; /* of that, given what other daemons hold */
     _Atomic uint64_t client_bytes, job_bytes;
+    _Atomic uint64_t reserved_bytes; /* by jobs */
+    _Atomic uint64_t snapshot_bytes; /* that the snapshots of clients' tables may have to copy */
 };
 
 typedef struct fps_shard_set {
@@ -62,7 +65,7 @@ typedef struct fps_shard_set {
     uint64_t round, map_version, opens;
     GMutex load_lock;
     uint64_t loads;
-    uint64_t max_rows;
+    uint64_t max_rows, reserved_bytes;
     _Atomic uint64_t rows; /* stored or reserved */
     FPS_LIST(struct fps_snapshot *) snapshots;
     struct fps_commit_reply measured; /* by the last commit, which may be repeated */
@@ -92,6 +95,10 @@ bool fps_shard_set_admit(const fps_shard_set *set, const struct fps_pull *reques
 /* Brings the set's and the host's totals up to date, and unlocks the shard. */
 void fps_shard_unlock(fps_shard_set *set, fps_shard *shard);
 bool fps_shard_set_check_quota(const fps_shard_set *set, GError **error);
+
+/* FPS_STALE, on which a client tries again, while a change could make snapshots copy more than
+ * fits. They need less as they are read. */
+bool fps_shard_set_may_change(const fps_shard_set *set, GError **error);
 
 void fps_initial_values(const struct flexps_spec *spec, uint64_t key, void *values);
 bool fps_fail_no_memory(const struct fps_sharding *sharding, GError **error);

@@ -12,6 +12,7 @@ enum {
 struct capture {
     bool is_due; /* under the shard's lock, as is the making of the image */
     struct fps_image image;
+    uint64_t charged_bytes; /* the most that the image takes, in the host's `snapshot_bytes` */
 };
 
 struct fps_snapshot {
@@ -149,17 +150,19 @@ static struct fps_snapshot **find(const fps_shard_set *set, uint64_t id)
     return NULL;
 }
 
-static void release_before(struct fps_snapshot *snapshot, size_t end)
+static void release_before(const fps_shard_set *set, struct fps_snapshot *snapshot, size_t end)
 {
-    for (; snapshot->released < end; snapshot->released++)
+    for (; snapshot->released < end; snapshot->released++) {
         fps_wire_clear(&fps_image_schema, &snapshot->captures[snapshot->released].image);
+        set->host->snapshot_bytes -= snapshot->captures[snapshot->released].charged_bytes;
+    }
 }
 
 static void drop(fps_shard_set *set, struct fps_snapshot **place)
 {
     g_autofree struct fps_snapshot *snapshot = *place;
     *place = set->snapshots.at[--set->snapshots.count];
-    release_before(snapshot, set->shardings.shards);
+    release_before(set, snapshot, set->shardings.shards);
     g_free(snapshot->captures);
     if (set->snapshots.count == 0)
         fps_list_clear(set->snapshots);
@@ -170,6 +173,16 @@ void fps_shard_set_expire_snapshots(fps_shard_set *set, unsigned seconds)
     for (size_t i = set->snapshots.count; i-- > 0;)
         if (++set->snapshots.at[i]->idle_seconds > seconds)
             drop(set, &set->snapshots.at[i]);
+}
+
+/* A job's reservation covers its snapshots. A change log has at most a quarter of the rows. */
+static void charge(const fps_shard_set *set, const fps_shard *shard,
+                   const struct fps_snapshot_request *request, struct capture *capture)
+{
+    if (set->of_client && has_changes(shard, request->since, request->content))
+        capture->charged_bytes =
+            shard->charged_bytes / (request->since <= shard->changes.horizon ? 1 : 4);
+    set->host->snapshot_bytes += capture->charged_bytes;
 }
 
 bool fps_shard_set_snapshot(fps_shard_set *set, const struct fps_snapshot_request *request,
@@ -191,8 +204,10 @@ bool fps_shard_set_snapshot(fps_shard_set *set, const struct fps_snapshot_reques
         const fps_shard *shard = wanted[index] ? set->shards[index] : NULL;
         if (shard == NULL)
             continue;
-        if (captures != NULL)
+        if (captures != NULL) {
             captures[index].is_due = true;
+            charge(set, shard, request, &captures[index]);
+        }
         reply->rows += shard->rows.count;
         reply->changed += has_changes(shard, request->since, request->content);
         reply->partial += shard->has_changed && request->since > shard->changes.horizon;
@@ -242,7 +257,7 @@ bool fps_shard_set_read(fps_shard_set *set, const struct fps_read *read, struct 
     if (snapshot == NULL || read->shard < snapshot->released || read->shard > snapshot->reached)
         return fps_fail(error, FPS_NOT_FOUND, "the snapshot has expired, or is not read in order");
     snapshot->idle_seconds = 0;
-    release_before(snapshot, read->shard);
+    release_before(set, snapshot, read->shard);
     *image = (struct fps_image){.next_shard = read->shard, .next_index = read->index};
     for (size_t size_bytes = 0; image->next_shard < set->shardings.shards; image->next_shard++) {
         fps_shard *shard = set->shards[image->next_shard];

@@ -57,7 +57,7 @@ struct sim_worker {
     uint64_t push_attempt;                                  /* that the last of those is for */
     struct fps_task task;
     struct fps_report report;
-    GBytes **task_inputs;
+    app_runner *job;
     int64_t lap_start_us;
     uint64_t computing; /* the number of the computation under way, or 0 */
     int64_t stall_end_us;

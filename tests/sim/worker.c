@@ -241,6 +241,14 @@ static void on_loaded(sim *cluster, void *timer)
     transfer(cluster, worker);
 }
 
+static GBytes *input_of(void *self, uint64_t unit, G_GNUC_UNUSED GError **error)
+{
+    const struct sim_worker *worker = self;
+    return g_bytes_ref(worker->site != NULL && unit < FPS_MAX_SITES
+                           ? worker->site->input
+                           : app_runner_unit(worker->job, unit));
+}
+
 static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status status, GBytes *body)
 {
     struct sim_worker *worker = caller->worker;
@@ -250,13 +258,9 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
     GError *error = NULL;
     fps_wire_clear(&fps_task_schema, task);
     abort_unless(cluster, fps_wire_decode(&fps_task_schema, body, NULL, task, &error), &error);
-    worker->task_inputs = g_renew(GBytes *, worker->task_inputs, task->units.count);
-    for (size_t i = 0; i < task->units.count; i++)
-        worker->task_inputs[i] = cluster->plan->units.at[task->units.at[i]].at_site
-                                     ? worker->site->input
-                                     : app_runner_unit(cluster->job, task->units.at[i]);
-    abort_unless(cluster, fps_run_state_begin(worker->run_state, task, worker->task_inputs, &error),
-                 &error);
+    worker->job = cluster->job;
+    struct fps_unit_inputs inputs = {input_of, worker};
+    abort_unless(cluster, fps_run_state_begin(worker->run_state, task, inputs, &error), &error);
     uint64_t bytes = load(cluster, worker, task->units.at, task->units.count);
     worker->report =
         (struct fps_report){.attempt = task->attempt, .passes = 1, .loaded_bytes = bytes};
@@ -339,7 +343,6 @@ void sim_worker_clear(struct sim_worker *worker)
         fps_list_clear(worker->sent[s]);
     }
     worker->busy = worker->computing = worker->cancelled = 0;
-    g_clear_pointer(&worker->task_inputs, g_free);
     g_clear_pointer(&worker->run_state, fps_run_state_free);
     g_clear_pointer(&worker->loaded_units, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);

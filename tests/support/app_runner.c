@@ -205,12 +205,15 @@ static bool update(void *context, size_t index, unsigned thread, GError **error)
                                 error);
 }
 
+static GBytes *input_of(void *run, uint64_t unit, G_GNUC_UNUSED GError **error)
+{
+    return g_bytes_ref(app_runner_unit(run, unit));
+}
+
 static bool run_attempt(app_runner *run, const struct fps_task *task, struct fps_report *report,
                         GError **error)
 {
-    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
-    for (size_t i = 0; i < task->units.count; i++)
-        inputs[i] = app_runner_unit(run, task->units.at[i]);
+    struct fps_unit_inputs inputs = {input_of, run};
     bool ok =
         fps_run_state_begin(run->run_state, task, inputs, error) && transfer(run, true, error);
     ok = ok && fps_parallel_for(task->units.count, run->in_parallel ? run->env.threads : 1, update,

@@ -3,6 +3,7 @@
 void fps_gathered_rows_clear(struct fps_gathered_rows *gathered)
 {
     g_free(gathered->rows);
+    g_free(gathered->keys);
     g_free(gathered->order);
     fps_list_clear(gathered->starts);
     fps_list_clear(gathered->origins);
@@ -25,31 +26,37 @@ static bool add_requests(struct fps_gathered_rows *gathered, const uint64_t *key
     return true;
 }
 
-bool fps_gathered_rows_request(struct fps_gathered_rows *gathered, const struct fps_update *units,
-                               size_t count, size_t table, struct fps_outbox *outbox,
-                               GError **error)
+bool fps_gathered_rows_add(struct fps_gathered_rows *gathered, const struct fps_update *unit,
+                           size_t table, const struct fps_sharding *sharding)
+{
+    const struct fps_app *app = unit->job->app;
+    size_t keys = app->keys != NULL ? app->keys(unit, table, NULL) : FPS_ANY_KEYS;
+    if (keys == FPS_ANY_KEYS ||
+        (!sharding->sparse && gathered->count + keys > sharding->rows / 2)) {
+        fps_gathered_rows_clear(gathered);
+        return false;
+    }
+    if (gathered->count + keys >= gathered->capacity) {
+        gathered->capacity = (gathered->count + keys + 1) * 2;
+        gathered->keys = g_renew(uint64_t, gathered->keys, gathered->capacity);
+    }
+    *fps_list_add(gathered->starts) = gathered->count;
+    gathered->count += app->keys(unit, table, gathered->keys + gathered->count);
+    return true;
+}
+
+bool fps_gathered_rows_request(struct fps_gathered_rows *gathered, size_t table,
+                               struct fps_outbox *outbox, GError **error)
 {
     const struct fps_sharding *sharding = &outbox->shardings->at[table];
-    const struct fps_app *app = units->job->app;
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t keys = app->keys != NULL ? app->keys(&units[i], table, NULL) : FPS_ANY_KEYS;
-        if (keys == FPS_ANY_KEYS || (!sharding->sparse && total + keys > sharding->rows / 2))
-            return !sharding->sparse ||
-                   fps_fail(error, FPS_INVALID, "the app names no keys of table \"%s\"",
-                            sharding->name);
-        *fps_list_add(gathered->starts) = total;
-        total += keys;
-    }
+    g_autofree uint64_t *keys = g_steal_pointer(&gathered->keys);
+    size_t count = gathered->count;
     gathered->row_bytes = fps_sharding_row_bytes(sharding);
-    g_autofree uint64_t *keys = total < UINT32_MAX ? g_try_new(uint64_t, total + 1) : NULL;
-    gathered->order = g_try_new(uint32_t, total + 1);
-    gathered->rows = g_try_malloc_n(total + 1, gathered->row_bytes);
-    bool ok = keys != NULL && gathered->order != NULL && gathered->rows != NULL;
-    for (size_t i = 0; ok && i < count; i++)
-        app->keys(&units[i], table, keys + gathered->starts.at[i]);
-    return (ok && add_requests(gathered, keys, total, table, outbox)) ||
-           fps_fail(error, FPS_CONFLICT, "no memory for %zu rows of table \"%s\"", total,
+    gathered->order = count < UINT32_MAX ? g_try_new(uint32_t, count + 1) : NULL;
+    gathered->rows = g_try_malloc_n(count + 1, gathered->row_bytes);
+    return (gathered->order != NULL && gathered->rows != NULL &&
+            add_requests(gathered, keys, count, table, outbox)) ||
+           fps_fail(error, FPS_CONFLICT, "no memory for %zu rows of table \"%s\"", count,
                     sharding->name);
 }
 

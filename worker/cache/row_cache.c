@@ -27,6 +27,7 @@ void fps_row_cache_clear(struct fps_row_cache *cache)
         fps_table_cache_clear(&cache->tables[t]);
         fps_gathered_rows_clear(&cache->gathered[t]);
     }
+    g_clear_error(&cache->input_error);
     g_free(cache->last_run);
 }
 
@@ -49,11 +50,22 @@ static struct fps_update update_of(const struct fps_row_cache *cache, uint64_t u
                                .input_bytes = g_bytes_get_size(input)};
 }
 
-static void add_read_set(struct fps_row_cache *cache, uint64_t unit, GBytes *input)
+/* NULL from the first failure in a task on. */
+static GBytes *input_of(struct fps_row_cache *cache, uint64_t unit)
 {
+    return cache->input_error == NULL
+               ? cache->inputs.get(cache->inputs.self, unit, &cache->input_error)
+               : NULL;
+}
+
+static void add_read_set(struct fps_row_cache *cache, uint64_t unit)
+{
+    g_autoptr(GBytes) input = cache->job->app->reads != NULL ? input_of(cache, unit) : NULL;
+    if (input == NULL)
+        return;
     struct fps_update update = update_of(cache, unit, input);
     const struct fps_app *app = cache->job->app;
-    for (size_t t = 0; app->reads != NULL && t < cache->plan->tables.count; t++) {
+    for (size_t t = 0; t < cache->plan->tables.count; t++) {
         struct fps_table_cache *table_cache = &cache->tables[t];
         if (!table_cache->whole && !app->reads(&update, t, fps_table_cache_read_set(table_cache)))
             fps_table_cache_reset(table_cache, true);
@@ -98,13 +110,13 @@ static bool is_power_of_two(size_t number)
 }
 
 static bool admit_units_that_fit(struct fps_row_cache *cache, const struct fps_task *task,
-                                 GBytes *const *inputs, GError **error)
+                                 GError **error)
 {
     uint64_t min_bytes = 0;
     if (cache->job->app->reads != NULL)
         reset_read_sets(cache);
     for (cache->units = 0; cache->units < task->units.count;) {
-        add_read_set(cache, task->units.at[cache->units], inputs[cache->units]);
+        add_read_set(cache, task->units.at[cache->units]);
         if (++cache->units == 1)
             min_bytes = needed_bytes(cache);
         if (is_power_of_two(cache->units) && is_full(cache, task, min_bytes))
@@ -115,8 +127,7 @@ static bool admit_units_that_fit(struct fps_row_cache *cache, const struct fps_t
            fps_error_recode(error, FPS_CONFLICT);
 }
 
-static void update_read_sets(struct fps_row_cache *cache, const struct fps_task *task,
-                             GBytes *const *inputs)
+static void update_read_sets(struct fps_row_cache *cache, const struct fps_task *task)
 {
     uint64_t *group_last_run = &cache->group_last_run[task->step.group];
     if (cache->job->app->reads != NULL && *group_last_run != task->round + 1 && is_outdated(cache))
@@ -128,7 +139,7 @@ static void update_read_sets(struct fps_row_cache *cache, const struct fps_task 
         *last_run = task->round + 1;
         if (known)
             continue;
-        add_read_set(cache, task->units.at[i], inputs[i]);
+        add_read_set(cache, task->units.at[i]);
         added++;
         /* Once a table is cached whole, no more inputs are scanned for its rows. */
         for (size_t t = 0; is_power_of_two(added) && t < cache->plan->tables.count; t++)
@@ -136,41 +147,66 @@ static void update_read_sets(struct fps_row_cache *cache, const struct fps_task 
     }
 }
 
+static bool gather_table(struct fps_row_cache *cache, const struct fps_task *task, size_t table,
+                         struct fps_outbox *outbox, GError **error)
+{
+    struct fps_gathered_rows *gathered = &cache->gathered[table];
+    const struct fps_sharding *sharding = &outbox->shardings->at[table];
+    FPS_EACH (unit, task->units) {
+        g_autoptr(GBytes) input = input_of(cache, *unit);
+        if (input == NULL)
+            return true;
+        struct fps_update update = update_of(cache, *unit, input);
+        if (!fps_gathered_rows_add(gathered, &update, table, sharding))
+            return !sharding->sparse ||
+                   fps_fail(error, FPS_INVALID, "the app names no keys of table \"%s\"",
+                            sharding->name);
+    }
+    return fps_gathered_rows_request(gathered, table, outbox, error);
+}
+
 /* Sets `*needs_cache` if the task reads other tables than those that are gathered. */
-static bool gather(struct fps_row_cache *cache, const struct fps_task *task, GBytes *const *inputs,
+static bool gather(struct fps_row_cache *cache, const struct fps_task *task,
                    struct fps_outbox *outbox, bool *needs_cache, GError **error)
 {
-    g_autofree struct fps_update *units = NULL;
+    bool has_gathered = false;
     for (size_t t = 0; t < cache->plan->tables.count; t++) {
         fps_gathered_rows_clear(&cache->gathered[t]);
         if (!task->step.tables[t].read || task->units.count == 0)
             continue;
-        if (outbox->shardings->at[t].interleaved && units == NULL) {
-            units = g_new(struct fps_update, task->units.count);
-            for (size_t i = 0; i < task->units.count; i++)
-                units[i] = update_of(cache, task->units.at[i], inputs[i]);
-        }
-        if (outbox->shardings->at[t].interleaved &&
-            !fps_gathered_rows_request(&cache->gathered[t], units, task->units.count, t, outbox,
-                                       error))
+        if (outbox->shardings->at[t].interleaved && !gather_table(cache, task, t, outbox, error))
             return false;
-        *needs_cache |= cache->gathered[t].rows == NULL;
+        *(cache->gathered[t].rows != NULL ? &has_gathered : needs_cache) = true;
     }
-    *needs_cache |= units == NULL;
+    *needs_cache |= !has_gathered;
     return true;
 }
 
-bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
-                         GBytes *const *inputs, struct fps_outbox *outbox, GError **error)
+static bool choose_rows(struct fps_row_cache *cache, const struct fps_task *task,
+                        struct fps_outbox *outbox, GError **error)
 {
     bool needs_cache = false;
-    cache->probing = task->probe;
-    cache->units = task->units.count;
-    if (!gather(cache, task, inputs, outbox, &needs_cache, error))
+    if (!gather(cache, task, outbox, &needs_cache, error))
         return false;
     if (needs_cache && !task->probe && !cache->low_memory)
-        update_read_sets(cache, task, inputs);
-    else if (needs_cache && !task->probe && !admit_units_that_fit(cache, task, inputs, error))
+        update_read_sets(cache, task);
+    else if (needs_cache && !task->probe && !admit_units_that_fit(cache, task, error))
+        return false;
+    if (cache->input_error == NULL)
+        return true;
+    reset_read_sets(cache);
+    g_propagate_error(error, g_steal_pointer(&cache->input_error));
+    return false;
+}
+
+bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
+                         struct fps_unit_inputs inputs, struct fps_outbox *outbox, GError **error)
+{
+    cache->probing = task->probe;
+    cache->units = task->units.count;
+    cache->inputs = inputs;
+    g_clear_error(&cache->input_error);
+    if (!choose_rows(cache, task, outbox, error))
         return false;
     for (size_t t = 0; t < cache->plan->tables.count; t++) {
         bool read = task->step.tables[t].read && cache->gathered[t].rows == NULL &&

@@ -12,6 +12,12 @@
 #include "worker/cache/gathered_rows.h"
 #include "worker/cache/table_cache.h"
 
+/* Gives a unit's input, for as long as the caller keeps the reference. Any thread. */
+struct fps_unit_inputs {
+    GBytes *(*get)(void *self, uint64_t unit, GError **error);
+    void *self;
+};
+
 struct fps_row_cache {
     const fps_job *job;
     const struct fps_plan *plan;
@@ -21,7 +27,9 @@ struct fps_row_cache {
     struct fps_gathered_rows gathered[FPS_MAX_TABLES];
     bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
     bool probing;
-    size_t units; /* how many of the task's units, from the first, were admitted */
+    struct fps_unit_inputs inputs;
+    GError *input_error; /* of the current task */
+    size_t units;        /* how many of the task's units, from the first, were admitted */
 
     uint64_t *last_run; /* by unit: 1 + its last round, or 0 if its read set is not kept */
     uint64_t group_last_run[FPS_MAX_GROUPS];
@@ -36,7 +44,7 @@ void fps_row_cache_clear(struct fps_row_cache *cache);
  * what the last task did, and drops it. FPS_CONFLICT if even one unit's rows do not fit in memory.
  */
 bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
-                         GBytes *const *inputs, struct fps_outbox *outbox, GError **error);
+                         struct fps_unit_inputs inputs, struct fps_outbox *outbox, GError **error);
 
 /* As fps_table_cache_insert. Threads may handle different shards. */
 bool fps_row_cache_insert(struct fps_row_cache *cache, const struct fps_chunk *asked,

@@ -12,12 +12,12 @@ struct computation {
 };
 
 /* Inputs are normally here already. Those of a dead worker's units may not be. */
-static bool load_inputs(fps_session *session, const struct fps_task *task, GBytes **inputs,
+static bool load_inputs(fps_session *session, const struct fps_task *task,
                         struct fps_report *report, GError **error)
 {
     _Atomic uint64_t fetched_bytes = 0;
     FPS_EACH (unit, task->units)
-        if ((*inputs++ = fps_session_input(session, *unit, &fetched_bytes, error)) == NULL)
+        if (!fps_session_load(session, *unit, &fetched_bytes, error))
             return false;
     report->loaded_bytes += fetched_bytes;
     return true;
@@ -45,7 +45,7 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
 {
     struct computation computation = {session, report, 0};
     struct fps_executor_batch batch = {fps_run_state_units(session->state), task->budget_seconds,
-                                       update_one, &computation};
+                                       update_one, &computation, session->threads};
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();
     bool ok = fps_executor_run(session->context->executor, &session->share, &batch, error);
@@ -70,9 +70,9 @@ static bool run_once(fps_session *session, const struct fps_task *task, struct f
 {
     double start = fps_wall_seconds();
     report->passes++;
-    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
+    struct fps_unit_inputs inputs = {fps_session_input, session};
     return fps_run_state_check(session->state, task, error) &&
-           load_inputs(session, task, inputs, report, error) &&
+           load_inputs(session, task, report, error) &&
            fps_run_state_begin(session->state, task, inputs, error) &&
            lap(&start, &report->load_seconds) &&
            fps_session_transfer(session, FPS_TABLE_PULL, &report->pulled_bytes, error) &&

@@ -12,7 +12,9 @@ struct batch {
     struct fps_cpu_share *share;
     fps_parallel_fn *body;
     void *context;
-    size_t count, started, running;
+    size_t count, started;
+    unsigned threads, running;
+    unsigned *numbers; /* of threads; those from `running` on are free */
     double ends_at_seconds;
     bool failed;
     GError *error;
@@ -24,7 +26,6 @@ struct fps_executor {
     GCond work;
     GPtrArray *threads;
     GPtrArray *batches;
-    unsigned *free_slots;
     unsigned free_count;
     double clock_seconds; /* the share of the job that was served last */
     bool stopping;
@@ -35,7 +36,7 @@ static struct batch *least_served(const fps_executor *executor)
     struct batch *best = NULL;
     for (guint i = 0; i < executor->batches->len; i++) {
         struct batch *batch = executor->batches->pdata[i];
-        if (batch->started < batch->count &&
+        if (batch->started < batch->count && batch->running < batch->threads &&
             (best == NULL || batch->share->seconds < best->share->seconds))
             best = batch;
     }
@@ -43,15 +44,15 @@ static struct batch *least_served(const fps_executor *executor)
 }
 
 /* Called and returns with the lock held. */
-static void run_one(fps_executor *executor, struct batch *batch, unsigned slot)
+static void run_one(fps_executor *executor, struct batch *batch)
 {
     size_t index = batch->started++;
-    batch->running++;
+    unsigned number = batch->numbers[batch->running++];
     executor->clock_seconds = MAX(executor->clock_seconds, batch->share->seconds);
     g_mutex_unlock(&executor->lock);
     GError *error = NULL;
     double began = fps_wall_seconds();
-    bool ok = batch->body(batch->context, index, slot, &error);
+    bool ok = batch->body(batch->context, index, number, &error);
     double seconds = fps_wall_seconds() - began;
     g_mutex_lock(&executor->lock);
     batch->share->seconds += seconds;
@@ -63,7 +64,8 @@ static void run_one(fps_executor *executor, struct batch *batch, unsigned slot)
     g_clear_error(&error);
     if (began + seconds > batch->ends_at_seconds)
         batch->count = batch->started;
-    if (--batch->running == 0 && batch->started == batch->count)
+    batch->numbers[--batch->running] = number;
+    if (batch->running == 0 && batch->started == batch->count)
         g_cond_signal(&batch->ended);
 }
 
@@ -71,13 +73,12 @@ static void run_one(fps_executor *executor, struct batch *batch, unsigned slot)
  * turn. */
 static void work(fps_executor *executor, const struct batch *only)
 {
-    unsigned slot = executor->free_slots[--executor->free_count];
-    if (executor->free_count > 0)
+    if (--executor->free_count > 0)
         g_cond_signal(&executor->work); /* each thread that joins in wakes the next */
     struct batch *batch;
     while ((batch = least_served(executor)) != NULL && (only == NULL || batch == only))
-        run_one(executor, batch, slot);
-    executor->free_slots[executor->free_count++] = slot;
+        run_one(executor, batch);
+    executor->free_count++;
     if (batch != NULL)
         g_cond_signal(&executor->work);
 }
@@ -101,9 +102,7 @@ fps_executor *fps_executor_new(unsigned threads)
     fps_executor *executor = g_new0(fps_executor, 1);
     executor->threads = g_ptr_array_new();
     executor->batches = g_ptr_array_new();
-    executor->free_slots = g_new(unsigned, threads);
-    for (unsigned t = 0; t < threads; t++)
-        executor->free_slots[executor->free_count++] = t;
+    executor->free_count = threads;
     for (unsigned t = 0; t < threads; t++)
         g_ptr_array_add(executor->threads, g_thread_new("compute", serve, executor));
     return executor;
@@ -119,14 +118,18 @@ void fps_executor_free(fps_executor *executor)
         g_thread_join(executor->threads->pdata[t]);
     g_ptr_array_unref(executor->threads);
     g_ptr_array_unref(executor->batches);
-    g_free(executor->free_slots);
     g_free(executor);
 }
 
 bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
                       struct fps_executor_batch *request, GError **error)
 {
+    g_autofree unsigned *numbers = g_new(unsigned, request->threads);
+    for (unsigned t = 0; t < request->threads; t++)
+        numbers[t] = t;
     struct batch batch = {.share = share,
+                          .threads = request->threads,
+                          .numbers = numbers,
                           .body = request->body,
                           .context = request->context,
                           .count = request->count};

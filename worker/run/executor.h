@@ -21,10 +21,12 @@ struct fps_executor_batch {
     double budget_seconds; /* after which no further call starts; 0 for no limit */
     fps_parallel_fn *body;
     void *context;
+    unsigned threads; /* the most that may run its calls at once */
 };
 
 /* Calls the body for each index below the count, in order, and returns when all have ended. At
- * most `threads` calls run at once, over all callers, each with a thread number of its own. The
+ * most `threads` calls run at once, over all callers. Those of one batch have different thread
+ * numbers, below the batch's own `threads`. The
  * first failure stops further starts. */
 bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
                       struct fps_executor_batch *request, GError **error);

@@ -13,28 +13,41 @@ struct prefetch {
     _Atomic uint64_t fetched_bytes;
 };
 
-GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
-                          GError **error)
+static GBytes *get_input(fps_session *session, uint64_t unit, bool *fetched, GError **error)
 {
+    const struct fps_worker_context *context = session->context;
+    const struct fps_digest *digest = &session->plan.units.at[unit].digest;
     if (session->plan.units.at[unit].at_site)
-        return session->site_input;
-    GBytes *present = session->unit_inputs[unit];
-    if (present != NULL)
-        return present;
-    bool fetched = false;
-    g_autoptr(GBytes) input =
-        fps_unit_cache_get(session->context->cache, &session->inputs,
-                           &session->plan.units.at[unit].digest, &fetched, error);
+        return g_bytes_ref(session->site_input);
+    g_autoptr(GBytes) input = fps_resident_units_get(context->budget->inputs, digest);
+    if (input == NULL && (input = fps_unit_cache_get(context->cache, &session->inputs, digest,
+                                                     fetched, error)) != NULL)
+        fps_resident_units_offer(context->budget->inputs, digest, input);
     if (input == NULL ||
-        !session->job->app->check_unit(session->job, &session->plan, g_bytes_get_data(input, NULL),
-                                       g_bytes_get_size(input), error)) {
+        !(session->is_checked[unit] ||
+          session->job->app->check_unit(session->job, &session->plan, g_bytes_get_data(input, NULL),
+                                        g_bytes_get_size(input), error))) {
         g_prefix_error(error, "unit %" G_GUINT64_FORMAT ": ", unit);
         return NULL;
     }
-    *fetched_bytes += fetched ? g_bytes_get_size(input) : 0;
-    return atomic_compare_exchange_strong(&session->unit_inputs[unit], &present, input)
-               ? g_steal_pointer(&input)
-               : present;
+    session->is_checked[unit] = true;
+    return g_steal_pointer(&input);
+}
+
+GBytes *fps_session_input(void *session, uint64_t unit, GError **error)
+{
+    return get_input(session, unit, &(bool){false}, error);
+}
+
+bool fps_session_load(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                      GError **error)
+{
+    if (session->is_checked[unit] || session->plan.units.at[unit].at_site)
+        return true;
+    bool fetched = false;
+    g_autoptr(GBytes) input = get_input(session, unit, &fetched, error);
+    *fetched_bytes += input != NULL && fetched ? g_bytes_get_size(input) : 0;
+    return input != NULL;
 }
 
 static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
@@ -44,7 +57,7 @@ static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread
     if (unit >= prefetch->session->plan.units.count)
         return fps_fail(error, FPS_INVALID,
                         "the server asked for a unit that the job does not have");
-    return fps_session_input(prefetch->session, unit, &prefetch->fetched_bytes, error) != NULL;
+    return fps_session_load(prefetch->session, unit, &prefetch->fetched_bytes, error);
 }
 
 /* Reports the last batch, and fetches the next one into `request`. */

@@ -1,7 +1,6 @@
 #include "worker/run/run_state.h"
 
 #include "apps/lib/blas.h"
-#include "worker/cache/row_cache.h"
 #include "worker/run/encode.h"
 #include "worker/run/unit_states.h"
 
@@ -20,7 +19,7 @@ struct fps_run_state {
     const struct fps_blas *_Atomic blas; /* NULL until the app has used it */
 
     const struct fps_task *task;
-    GBytes *const *inputs;
+    struct fps_unit_inputs inputs;
     fps_contributions *contributions;
     FPS_LIST(double) totals;
     _Atomic uint64_t attempt, last_cancelled;
@@ -99,7 +98,7 @@ bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *
 }
 
 bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
-                         GBytes *const *inputs, GError **error)
+                         struct fps_unit_inputs inputs, GError **error)
 {
     g_clear_pointer(&run_state->contributions, fps_contributions_free);
     run_state->contributions =
@@ -181,7 +180,9 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
     const struct fps_task *task = run_state->task;
     const struct fps_app *app = run_state->job->app;
     uint64_t unit = task->units.at[index];
-    GBytes *input = run_state->inputs[index];
+    g_autoptr(GBytes) input = run_state->inputs.get(run_state->inputs.self, unit, error);
+    if (input == NULL)
+        return false;
     struct fps_update update = {
         .job = run_state->job,
         .plan = run_state->plan,

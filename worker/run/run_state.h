@@ -10,6 +10,7 @@
 #include "apps/app.h"
 #include "proto/wire/messages.h"
 #include "proto/wire/outbox.h"
+#include "worker/cache/row_cache.h"
 
 typedef struct fps_run_state fps_run_state;
 
@@ -25,10 +26,10 @@ void fps_run_state_free(fps_run_state *run_state);
 bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *task,
                          GError **error);
 
-/* Abandons the previous attempt. `task` has been checked. It and `inputs`, one for each of its
- * units, must last until the next call. FPS_CONFLICT if no unit fits in memory. */
+/* Abandons the previous attempt. `task` has been checked. It must last until the next call.
+ * FPS_CONFLICT if no unit fits in memory. */
 bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
-                         GBytes *const *inputs, GError **error);
+                         struct fps_unit_inputs inputs, GError **error);
 
 /* How many of the task's units, from the first, may be run. */
 size_t fps_run_state_units(const fps_run_state *run_state);

@@ -4,13 +4,14 @@
 #include "worker/run/session_private.h"
 
 enum {
-    UNAVAILABLE_WAIT_MS = 500
+    UNAVAILABLE_WAIT_MS = 500,
+    RESERVE_RETRY_US = 5000,
 };
 
 static bool read_site(fps_session *session, GError **error)
 {
     const struct fps_worker_context *context = session->context;
-    struct fps_site_input source = {session->job, context->datasets, context->threads,
+    struct fps_site_input source = {session->job, context->datasets, session->threads,
                                     .spill_dir = context->spill_dir};
     g_autoptr(GBytes) schema = NULL;
     if (!fps_plan_awaits_sites(&session->plan)) {
@@ -24,26 +25,45 @@ static bool read_site(fps_session *session, GError **error)
     return fps_site_input_read(&source, &session->site, &session->site_input, error);
 }
 
+/* Waits until the coordinator has granted the run memory, and earlier runs have freed it. */
+static bool reserve_memory(fps_session *session, struct fps_run_description *run, GError **error)
+{
+    struct fps_memory_budget *budget = session->context->budget;
+    struct fps_run_query query = {session->run, session->worker, FPS_POLL_WAIT_MS};
+    while (run->threads == 0) {
+        fps_wire_clear(&fps_run_description_schema, run);
+        if (!fps_call(&session->inputs, FPS_RUN_DESCRIBE, &query, run, FPS_BULK_MS, error))
+            return false;
+    }
+    fps_memory_budget_set(budget, run->available_bytes);
+    while (!fps_memory_budget_reserve(budget, run->granted_bytes)) {
+        if (session->stopping)
+            return fps_fail(error, FPS_CANCELLED, "interrupted");
+        g_usleep(RESERVE_RETRY_US);
+    }
+    session->reserved_bytes = run->granted_bytes;
+    session->threads = (unsigned)MIN(run->threads, session->context->threads);
+    return true;
+}
+
 static bool set_up(fps_session *session, GError **error)
 {
     const struct fps_worker_context *context = session->context;
-    struct fps_worker_env env = {context->threads, context->plugin_dir, &session->stopping,
-                                 .memory_bytes = fps_machine_memory_bytes()};
     struct fps_run_description run = {0};
-    bool ok =
-        fps_call(&session->inputs, FPS_RUN_DESCRIBE, &(struct fps_run_query){.run = session->run},
-                 &run, FPS_BULK_MS, error) &&
-        (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
-        fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
-        session->job->app->check_plan(session->job, &session->plan, error) &&
-        (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
-        (session->state = fps_run_state_new(session->job, &session->plan, env, error)) != NULL &&
-        fps_session_update_map(session, error);
+    bool ok = reserve_memory(session, &run, error);
+    struct fps_worker_env env = {session->threads, context->plugin_dir, &session->stopping,
+                                 .memory_bytes = run.run_bytes};
+    ok = ok && (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
+         fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
+         session->job->app->check_plan(session->job, &session->plan, error) &&
+         (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
+         (session->state = fps_run_state_new(session->job, &session->plan, env, error)) != NULL &&
+         fps_session_update_map(session, error);
     session->retry_timeout_ms = MIN(run.retry_timeout_ms, INT_MAX);
     fps_wire_clear(&fps_run_description_schema, &run);
     if (!ok)
         return false;
-    session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
+    session->is_checked = g_new0(atomic_bool, session->plan.units.count);
     *context->keeping_state += session->job->app->has_state;
     session->counted = session->job->app->has_state;
     return true;
@@ -85,12 +105,12 @@ static bool take_task(fps_session *session, struct fps_task_request *request, GE
     return ok;
 }
 
-/* On the session's thread, since unmapping much input would delay the heartbeat thread. */
+/* On the session's thread, since freeing much input would delay the heartbeat thread. */
 static void tear_down(fps_session *session)
 {
-    for (size_t u = 0; session->unit_inputs != NULL && u < session->plan.units.count; u++)
-        g_bytes_unref(session->unit_inputs[u]);
-    g_free((void *)session->unit_inputs);
+    FPS_EACH (unit, session->plan.units)
+        fps_resident_units_forget(session->context->budget->inputs, &unit->digest);
+    g_free(session->is_checked);
     g_bytes_unref(session->site.profile);
     g_bytes_unref(session->site_input);
     g_clear_pointer(&session->state, fps_run_state_free);
@@ -116,6 +136,7 @@ static void *session_loop(void *data)
         g_thread_join(fetcher);
     tear_down(session);
     fps_process_trim();
+    fps_memory_budget_release(session->context->budget, session->reserved_bytes);
     session->ended = true;
     return NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "worker/cache/unit_cache.h"
+#include "worker/memory_budget.h"
 #include "worker/options.h"
 #include "worker/run/executor.h"
 
@@ -13,6 +14,7 @@ struct fps_worker_context {
     const struct fps_credentials *credentials; /* for shard servers */
     fps_unit_cache *cache;
     fps_executor *executor;
+    struct fps_memory_budget *budget;
     unsigned threads;
     const char *plugin_dir;
     const struct fps_datasets *datasets;

@@ -25,7 +25,9 @@ struct fps_session {
     struct fps_plan plan;
     fps_run_state *state;
     struct fps_cpu_share share;
-    GBytes *_Atomic *unit_inputs; /* by unit; each is set once */
+    unsigned threads;
+    uint64_t reserved_bytes;
+    atomic_bool *is_checked; /* by unit: its input has been loaded once, and suits the app */
     atomic_uint fetch_edges; /* counts the starts and ends of fetching, so it is odd in between */
     struct fps_site_report site;
     GBytes *site_input;
@@ -46,10 +48,13 @@ void fps_session_report_failure(fps_session *session, const GError *error);
 
 /* fetch.c */
 
-/* A unit's input, loaded and checked if need be. The session keeps it. Adds what came
- * over the network to `fetched_bytes`. Any thread. */
-GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
-                          GError **error);
+/* Loads and checks a unit's input, unless that has been done. Adds what came over the network to
+ * `fetched_bytes`. Any thread. */
+bool fps_session_load(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                      GError **error);
+
+/* As fps_unit_inputs.get. An input that is not in memory is loaded again. */
+GBytes *fps_session_input(void *session, uint64_t unit, GError **error);
 
 /* Fetches what the server asks for, until the run ends. */
 void *fps_session_fetch(void *session);

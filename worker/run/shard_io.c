@@ -43,8 +43,8 @@ static bool dial(fps_session *session, struct fps_shard_map *map, GError **error
 bool fps_session_update_map(fps_session *session, GError **error)
 {
     struct fps_shard_map map = {0};
-    bool ok = fps_call(&session->inputs, FPS_RUN_MAP, &(struct fps_run_query){session->run}, &map,
-                       FPS_BULK_MS, error) &&
+    bool ok = fps_call(&session->inputs, FPS_RUN_MAP, &(struct fps_run_query){.run = session->run},
+                       &map, FPS_BULK_MS, error) &&
               fps_shard_map_check(&map, fps_run_state_outbox(session->state)->shardings, error) &&
               dial(session, &map, error);
     fps_wire_clear(&fps_shard_map_schema, ok ? &session->map : &map);

@@ -39,7 +39,7 @@ typedef enum flexps_status {
     FLEXPS_UNSUPPORTED = 9, /* the server is too old or too new */
     FLEXPS_CANCELLED = 10,  /* the handle was closed during a wait for other clients */
     FLEXPS_FULL = 11,       /* the table's limit, or memory here or on a server; nothing changed */
-    FLEXPS_LOST = 12,       /* pushes since the last flush were lost, or the lease ran out */
+    FLEXPS_LOST = 12,       /* the table has lost pushes, or the lease ran out */
     FLEXPS_FORKED = 100     /* this process was forked from one that had connected */
 } flexps_status;
 
@@ -150,8 +150,9 @@ flexps_status flexps_open(flexps *cluster, const char *name, flexps_table **tabl
 /* As of the opening, with its defaults filled in. It is valid until the handle is closed. */
 const struct flexps_spec *flexps_spec_of(const flexps_table *table);
 
-/* Finishes the handle's tickets and leaves its group. It does not flush. */
-void flexps_close(flexps_table *table);
+/* Finishes the handle's tickets, leaves its group, and flushes if it has pushed since its last
+ * flush. Returns the status of that flush. The handle is freed whatever the status. */
+flexps_status flexps_close(flexps_table *table);
 
 /* Removes the table and its checkpoint. */
 flexps_status flexps_drop(flexps *cluster, const char *name);

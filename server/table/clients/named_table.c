@@ -2,7 +2,7 @@
 #include "server/table/clients/named_table.h"
 
 #include "common/base/clock.h"
-#include "common/base/text.h"
+#include "common/base/log.h"
 #include "common/store/atomic_file.h"
 #include "proto/wire/spec_json.h"
 #include "server/catalog/catalog_service.h"
@@ -14,7 +14,6 @@
 enum {
     REJOIN_MS = 3000, /* that shard servers get to find a coordinator which has just started */
     LOOK_AGAIN_MS = 20,
-    MAX_SAVED_RUNS = 256,
 };
 
 static void clear_record(struct fps_table_record *record)
@@ -30,16 +29,7 @@ fps_named_table *fps_named_table_new(struct fps_table_service *service, const ch
     table->service = service;
     table->name = g_strdup(name);
     table->folder = g_build_filename(service->server->config->state_dir, "tables", name, NULL);
-    g_auto(fps_checkpoint_head) head = {0};
-    if (fps_checkpoint_store_peek(table->folder, &head, &table->damage)) {
-        table->record = head.table;
-        head.table = (struct fps_table_record){0};
-    } else if (fps_error_status(table->damage) == FPS_NOT_FOUND) {
-        g_clear_error(&table->damage);
-        fps_format_1_read_table(table->folder, &table->record, NULL, &table->damage);
-    }
-    if (fps_error_status(table->damage) == FPS_NOT_FOUND)
-        g_clear_error(&table->damage);
+    fps_named_table_read_record(table);
     return table;
 }
 
@@ -63,6 +53,14 @@ void fps_named_table_announce(const fps_named_table *table, const char *type, co
     fps_catalog_service_event(table->service->server->catalog_service, NULL, type,
                               json_pack("{ss}", "table", table->name), "table %s %s", table->name,
                               news);
+}
+
+void fps_named_table_announce_rollback(fps_named_table *table, const char *why)
+{
+    table->has_rolled_back = true;
+    fps_named_table_announce(table, "table_rolled_back",
+                             "goes back to its checkpoint of %s, because %s", table->record.saved,
+                             why);
 }
 
 static bool is_over(const fps_named_table *table)
@@ -99,73 +97,32 @@ static void replace_run(fps_named_table *table, fps_table_run *run)
     g_cond_broadcast(&table->changed);
 }
 
-/* `record` gives the id and the spec. */
-static bool write_checkpoint(fps_named_table *table, fps_table_run *run,
-                             struct fps_table_record record, const fps_table_snapshot *snapshot,
-                             GError **error)
-{
-    g_auto(fps_checkpoint_head) head = {
-        .table = {record.id, record.spec, record.has_default_limit, snapshot->counts.rows,
-                  fps_table_run_server_count(run), .saved = fps_text_now()}};
-    *fps_list_add(head.table.runs) = (struct fps_saved_run){run->id, snapshot->round};
-    FPS_EACH (earlier, record.runs)
-        if (earlier->run != run->id && head.table.runs.count < MAX_SAVED_RUNS)
-            *fps_list_add(head.table.runs) = *earlier;
-    if (!fps_checkpoint_store_write(table->folder, &table->chain, &head, &run->client, snapshot,
-                                    &(uint64_t){0}, error))
-        return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
-    record = table->record;
-    table->record = head.table;
-    head.table = record;
-    return true;
-}
-
-enum saving {
-    SAVE_CHANGES, /* if there are any */
-    SAVE_OR_COMPACT,
-    SAVE_ALWAYS,
-};
-
-static bool save(fps_named_table *table, fps_table_run *run, struct fps_table_record record,
-                 enum saving saving, GError **error)
-{
-    int64_t began_us = g_get_monotonic_time();
-    uint64_t since = fps_checkpoint_chain_since(&table->chain, saving == SAVE_OR_COMPACT);
-    fps_table_snapshot snapshot = {0};
-    bool ok = fps_table_run_snapshot(run, since, &snapshot, error) &&
-              ((since > 0 && snapshot.counts.changed == 0 && saving != SAVE_ALWAYS) ||
-               write_checkpoint(table, run, record, &snapshot, error));
-    fps_table_run_release(run, &snapshot);
-    if (ok)
-        table->save_began_us = began_us;
-    else if (!table->save_fails && !run->client.is_broken && table->record.id != 0)
-        fps_named_table_announce(table, "checkpoint_failed", "could not be saved: %s",
-                                 (*error)->message);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
-    table->save_fails = !ok;
-    if (ok && saving != SAVE_OR_COMPACT && fps_checkpoint_chain_since(&table->chain, true) == 0)
-        table->save_due_us = 0;
-    return ok;
-}
-
 static bool seal(fps_table_run *run, GError **error)
 {
     run->has_ended = true;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->move_lock);
-    return !run->client.is_broken && fps_table_client_seal(&run->client, error);
+    return !run->client.is_broken &&
+           (run->client.is_sealed || fps_table_client_seal(&run->client, error));
 }
 
-static void close_if_over(fps_named_table *table)
+/* A table that cannot be saved keeps its run, and so its rows, for as long as the servers last. */
+static bool close_if_over(fps_named_table *table, GError **error)
 {
-    g_autoptr(GError) ignored = NULL;
+    fps_server *server = table->service->server;
     if (!is_over(table))
-        return;
-    if (!seal(table->run, &ignored) ||
-        !save(table, table->run, table->record, SAVE_ALWAYS, &ignored))
-        fps_named_table_announce(table, "table_rolled_back", "goes back to its checkpoint of %s",
-                                 table->record.saved);
+        return true;
+    if (!seal(table->run, error) || !fps_named_table_save_last(table, error)) {
+        if (!table->run->client.is_broken)
+            return fps_fail_within(error, "it cannot be saved: ");
+        g_clear_error(error);
+        server->has_lost_data |= table->service->stopping;
+        if (table->service->stopping) /* the next start records the event */
+            fps_log("table %s loses its pushes since %s", table->name, table->record.saved);
+        else
+            fps_named_table_announce_rollback(table, "a server was lost");
+    }
     replace_run(table, NULL);
+    return true;
 }
 
 static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
@@ -185,33 +142,18 @@ static bool check_limit(const struct flexps_spec *spec, uint64_t rows, GError **
                     min_bytes, spec->memory_bytes);
 }
 
-/* The servers come first, so that a table for which they have no room leaves nothing behind. A
- * table of format 1 is saved in today's before its old files go. */
+/* The servers come first, so that a table for which they have no room leaves nothing behind. */
 static bool start_run(fps_named_table *table, struct fps_table_record record, GError **error)
 {
     fps_server *server = table->service->server;
     while (fps_server_registry_usable_count(server->servers) < record.servers &&
            g_get_monotonic_time() < server->started_us + REJOIN_MS * FPS_US_PER_MS)
         g_usleep(LOOK_AGAIN_MS * FPS_US_PER_MS);
-    g_auto(fps_found_checkpoint) found = {0};
-    if (!fps_checkpoint_store_find(table->folder, false, &found, error))
-        return false;
-    table->chain = found.chain;
     fps_table_run *run = fps_table_run_of_named(server, table->name, &record.spec);
-    bool is_format_1 = found.paths == NULL && table->record.id != 0;
-    if (!fps_checkpoint_store_restore(&found, &run->client, error) ||
-        (is_format_1 && !fps_format_1_read_table(table->folder, NULL, &run->client, error)) ||
-        (found.paths == NULL && !save(table, run, record, SAVE_ALWAYS, error) &&
-         (!is_format_1 || run->client.is_broken))) {
+    if (!fps_named_table_restore(table, run, record, error)) {
         fps_table_run_close(run);
         return false;
     }
-    g_clear_error(error);
-    g_auto(fps_found_checkpoint) migrated = {0};
-    if (is_format_1)
-        fps_checkpoint_store_find(table->folder, false, &migrated, NULL);
-    if (found.paths != NULL || migrated.paths != NULL)
-        fps_format_1_remove_table(table->folder);
     fps_table_run_start(run);
     replace_run(table, run);
     return true;
@@ -280,7 +222,7 @@ static bool amend(fps_named_table *table, struct flexps_spec spec, bool has_defa
         return false;
     record.has_default_limit &= has_default_limit || spec.memory_bytes == record.spec.memory_bytes;
     record.spec = spec;
-    if (!save(table, table->run, record, SAVE_ALWAYS, error))
+    if (!fps_named_table_save(table, table->run, record, FPS_SAVE_ALWAYS, error))
         return false;
     g_mutex_lock(&table->service->lock);
     table->save_due_us = 0;
@@ -294,13 +236,23 @@ static bool bring_up(fps_named_table *table, const struct fps_table_query *query
                      const struct flexps_spec *wanted, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
-    close_if_over(table);
+    if (!close_if_over(table, error))
+        return fps_error_recode(error, FPS_UNREACHABLE);
     if (query->create && !fps_named_table_exists(table) && !table->service->stopping)
         return create(table, *wanted, error);
     return fps_named_table_check(table, query->id, 0, error) &&
            (!query->create || check_spec(&table->record.spec, wanted, error)) &&
            (table->run != NULL || start_run(table, table->record, error)) &&
            (!query->create || amend(table, completed(*wanted, &table->record.spec), false, error));
+}
+
+/* The last version of a run that is in the checkpoint; 0 for none. */
+static uint64_t saved_version(const struct fps_table_record *record, uint64_t run)
+{
+    FPS_EACH (saved, record->runs)
+        if (saved->run == run)
+            return saved->version;
+    return 0;
 }
 
 /* The run that it describes, or NULL if the table is not running as the query wants it. */
@@ -317,9 +269,11 @@ static fps_table_run *describe(fps_named_table *table, const struct fps_table_qu
     *description = (struct fps_table_description){record->id, table->run->id,
                                                   (uint64_t)(table->group.lease_us / FPS_US_PER_MS),
                                                   .spec = record->spec};
-    FPS_EACH (saved, record->runs)
-        description->saved_version =
-            saved->run == query->run ? saved->version : description->saved_version;
+    description->saved_version = saved_version(record, query->run);
+    if (query->run != table->run->id && query->version > description->saved_version &&
+        !table->has_rolled_back)
+        fps_named_table_announce_rollback(
+            table, "its folder is older than what a client has seen, as when a backup is restored");
     return fps_table_run_ref(table->run);
 }
 
@@ -372,9 +326,13 @@ bool fps_named_table_flush(fps_named_table *table, const struct fps_table_query 
                            int64_t asked_us, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
-    return fps_named_table_check(table, query->id, MAX(query->run, 1), error) &&
-           (table->save_began_us > asked_us ||
-            save(table, table->run, table->record, SAVE_CHANGES, error));
+    if (!fps_named_table_check(table, query->id, MAX(query->run, 1), error))
+        return false;
+    /* The caller's version must be recorded as kept, even if it has changed no row. */
+    bool is_behind = saved_version(&table->record, query->run) < query->version;
+    return (table->save_began_us > asked_us && !is_behind) ||
+           fps_named_table_save(table, table->run, table->record,
+                                is_behind ? FPS_SAVE_ALWAYS : FPS_SAVE_CHANGES, error);
 }
 
 static bool limit_has_grown(const fps_named_table *table)
@@ -385,8 +343,10 @@ static bool limit_has_grown(const fps_named_table *table)
 
 bool fps_named_table_needs_tending(const fps_named_table *table)
 {
-    return table->run != NULL && (is_over(table) || g_get_monotonic_time() >= table->save_due_us ||
-                                  limit_has_grown(table));
+    int64_t now_us = g_get_monotonic_time();
+    return table->run != NULL && now_us >= table->retry_us &&
+           (is_over(table) || now_us >= table->save_due_us || table->run->needs_base ||
+            limit_has_grown(table));
 }
 
 void fps_named_table_tend(fps_named_table *table)
@@ -398,10 +358,12 @@ void fps_named_table_tend(fps_named_table *table)
     if (table->run != NULL && !is_over(table) && limit_has_grown(table))
         amend(table, spec, true, &ignored);
     else if (table->run != NULL && !is_over(table))
-        save(table, table->run, table->record, SAVE_OR_COMPACT, &ignored);
-    close_if_over(table);
+        fps_named_table_save(table, table->run, table->record, FPS_SAVE_OR_COMPACT, &ignored);
+    g_clear_error(&ignored);
+    close_if_over(table, &ignored);
     g_autoptr(GMutexLocker) service_locker = g_mutex_locker_new(&table->service->lock);
     table->save_due_us = g_get_monotonic_time() + (int64_t)(spec.checkpoint_seconds * 1e6);
+    table->retry_us = table->save_fails ? g_get_monotonic_time() + FPS_US_PER_SECOND : 0;
 }
 
 /* The folder is renamed first, so that a crash leaves the table whole or gone. */

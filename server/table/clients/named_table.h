@@ -36,7 +36,8 @@ typedef struct fps_named_table {
     struct fps_group group;
     GCond changed;
     bool is_committing, is_tended;
-    int64_t save_due_us;
+    int64_t save_due_us, retry_us;
+    atomic_bool has_rolled_back; /* since the coordinator started, and an event says so */
 } fps_named_table;
 
 /* named_table.c */
@@ -70,3 +71,26 @@ void fps_named_table_tend(fps_named_table *table);
 /* Records an event: "table NAME ...". */
 void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
                               ...) G_GNUC_PRINTF(3, 4);
+void fps_named_table_announce_rollback(fps_named_table *table, const char *why);
+
+/* table_checkpoints.c. The caller holds `life`, except for the first. */
+
+/* Sets the new table's record, or its damage. */
+void fps_named_table_read_record(fps_named_table *table);
+
+/* Opens a new run's shards, and fills them with all that can be read of the checkpoint. `record`
+ * gives the id and the spec. */
+bool fps_named_table_restore(fps_named_table *table, fps_table_run *run,
+                             struct fps_table_record record, GError **error);
+
+enum fps_saving {
+    FPS_SAVE_CHANGES, /* if there are any */
+    FPS_SAVE_OR_COMPACT,
+    FPS_SAVE_ALWAYS,
+};
+
+bool fps_named_table_save(fps_named_table *table, fps_table_run *run,
+                          struct fps_table_record record, enum fps_saving saving, GError **error);
+
+/* Saves the sealed run, and makes sure that the checkpoint can be read back. */
+bool fps_named_table_save_last(fps_named_table *table, GError **error);

@@ -227,6 +227,9 @@ fps_table_service *fps_table_service_new(fps_server *server)
         if (g_str_has_prefix(name, FPS_DROPPED_PREFIX))
             fps_remove_tree(path);
         fps_named_table *table = acquire(service, name, false, NULL);
+        if (table != NULL && table->record.is_open)
+            fps_named_table_announce_rollback(
+                table, "the coordinator did not close it; any later pushes are lost");
         g_clear_pointer(&table, release);
     }
     for (enum fps_method method = FPS_TABLES_OPEN; method <= FPS_GROUP_LEAVE; method++)

@@ -1,6 +1,8 @@
 #include "server/table/control/checkpoint_store.h"
 
 #include "common/store/atomic_file.h"
+#include "common/store/damage.h"
+#include "server/table/control/checkpoint_files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,13 +21,13 @@ char *fps_checkpoint_store_folder(const char *state_dir, const char *job)
     return g_build_filename(state_dir, "checkpoints", job, NULL);
 }
 
-static char *name_of(uint64_t round, struct fps_digest digest)
+char *fps_checkpoint_name(uint64_t round, struct fps_digest digest)
 {
     struct fps_digest_text text = fps_digest_text(&digest);
     return g_strdup_printf("%012" PRIu64 "-%s", round, text.hex);
 }
 
-static uint64_t round_of(const char *name)
+uint64_t fps_checkpoint_round(const char *name)
 {
     return g_ascii_strtoull(name, NULL, 10);
 }
@@ -47,6 +49,17 @@ static GPtrArray *list_names(const char *folder, const char *pattern)
     return names;
 }
 
+GPtrArray *fps_checkpoint_names(const char *folder)
+{
+    return list_names(folder, NAME_PATTERN);
+}
+
+void fps_checkpoint_set_aside(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    fps_file_set_aside(path);
+}
+
 static void remove_file(const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -60,30 +73,42 @@ static void remove_all(const char *folder, const char *pattern)
         remove_file(folder, names->pdata[i]);
 }
 
-static GBytes *map_file(const char *path, GError **error)
+GBytes *fps_checkpoint_map(const char *path, GError **error)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
     return file != NULL ? g_mapped_file_get_bytes(file) : NULL;
 }
 
-static bool is_intact(const char *name, GBytes *bytes, struct fps_digest *digest)
+bool fps_checkpoint_is_named(const char *name, const struct fps_digest *digest)
 {
-    g_autofree char *expected = name_of(round_of(name), *digest = fps_digest_of_bytes(bytes));
-    return strcmp(name, expected) == 0;
+    struct fps_digest_text text = fps_digest_text(digest);
+    return g_str_has_suffix(name, text.hex);
+}
+
+bool fps_checkpoint_verify(const char *folder, const char *name, bool *is_intact,
+                           struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    struct fps_digest found;
+    if (!fps_file_digest(path, NULL, &found, error))
+        return false;
+    *is_intact = fps_checkpoint_is_named(name, &found);
+    if (digest != NULL)
+        *digest = found;
+    return true;
 }
 
 /* Removes the files before `round`, once the newest base has been read back. */
 static void remove_old(const char *folder, const char *newest, uint64_t round)
 {
-    g_autoptr(GPtrArray) names = list_names(folder, NAME_PATTERN);
-    if (names->len == 0 || round_of(names->pdata[names->len - 1]) >= round)
+    g_autoptr(GPtrArray) names = fps_checkpoint_names(folder);
+    if (names->len == 0 || fps_checkpoint_round(names->pdata[names->len - 1]) >= round)
         return;
-    g_autofree char *path = g_build_filename(folder, newest, NULL);
-    g_autoptr(GBytes) bytes = map_file(path, NULL);
-    if (bytes == NULL || !is_intact(newest, bytes, &(struct fps_digest){0}))
+    bool is_intact = false;
+    if (!fps_checkpoint_verify(folder, newest, &is_intact, NULL, NULL) || !is_intact)
         return;
     for (guint i = 0; i < names->len; i++)
-        if (round_of(names->pdata[i]) < round)
+        if (fps_checkpoint_round(names->pdata[i]) < round)
             remove_file(folder, names->pdata[i]);
 }
 
@@ -145,11 +170,12 @@ bool fps_checkpoint_store_write(const char *folder, struct fps_checkpoint_chain 
                                               (struct fps_byte_sink){append, &writer}, error))
         return false;
     struct fps_digest digest = fps_hasher_finish(&writer.hasher);
-    g_autofree char *name = name_of(snapshot->round, digest);
+    g_autofree char *name = fps_checkpoint_name(snapshot->round, digest);
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (!fps_atomic_file_finish(file, path, error))
         return false;
-    g_autofree char *base = is_base ? g_strdup(name) : name_of(chain->round, chain->last);
+    g_autofree char *base =
+        is_base ? g_strdup(name) : fps_checkpoint_name(chain->round, chain->last);
     if (chain->deltas == 0)
         remove_old(folder, base, chain->base_round);
     if (is_base)
@@ -180,13 +206,18 @@ static bool follow_chain(const char *folder, const GPtrArray *names, guint *inde
         if (!g_str_has_suffix(name, parent.hex))
             continue;
         *index = i;
+        bool is_intact = false;
+        if (!fps_checkpoint_verify(folder, name, &is_intact,
+                                   paths->len == 0 ? &found->chain.last : NULL, error))
+            return false;
+        if (!is_intact)
+            return true;
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_autoptr(GBytes) bytes = map_file(path, error);
+        g_autoptr(GBytes) bytes = fps_checkpoint_map(path, error);
         g_auto(fps_checkpoint_head) earlier = {0};
         fps_checkpoint_head *head = paths->len == 0 ? &found->head : &earlier;
-        if (bytes == NULL ||
-            !is_intact(name, bytes, paths->len == 0 ? &found->chain.last : &(struct fps_digest){0}))
-            return bytes != NULL;
+        if (bytes == NULL)
+            return false;
         if (!fps_checkpoint_read_head(bytes, head, error))
             return fps_fail_within(error, "%s: ", path);
         count_file(&found->chain, !fps_digest_is_set(&head->parent), head->round,
@@ -208,21 +239,17 @@ bool fps_checkpoint_store_find(const char *folder, bool falls_back, fps_found_ch
     if (access(folder, R_OK | X_OK) != 0 && errno != ENOENT)
         return fps_fail_errno(error, FPS_FAILED, "%s", folder);
     remove_all(folder, "^" FPS_ATOMIC_FILE_PREFIX); /* what a crash left */
-    g_autoptr(GPtrArray) names = list_names(folder, NAME_PATTERN);
+    g_autoptr(GPtrArray) names = fps_checkpoint_names(folder);
     for (guint first = 0, last = 0; first < names->len; last = first) {
         if (!follow_chain(folder, names, &last, found, error))
             return false;
         if (found->paths != NULL)
             break;
         fps_found_checkpoint_clear(found);
-        if (!falls_back)
-            return fps_fail(error, FPS_FAILED,
-                            "%s/%s is damaged, or the checkpoint before it is missing; restore the "
-                            "folder from a backup, or drop the table",
-                            folder, (const char *)names->pdata[last]);
-        found->damaged_round = MAX(found->damaged_round, round_of(names->pdata[first]));
-        while (first <= last)
-            remove_file(folder, names->pdata[first++]);
+        found->damaged_round = MAX(found->damaged_round, fps_checkpoint_round(names->pdata[first]));
+        for (; first <= last; first++)
+            if (falls_back)
+                fps_checkpoint_set_aside(folder, names->pdata[first]);
     }
     return true;
 }
@@ -233,26 +260,10 @@ bool fps_checkpoint_store_restore(const fps_found_checkpoint *found, fps_table_c
     client->round = found->head.round;
     bool ok = fps_table_client_open(client, error);
     for (guint i = 0; ok && found->paths != NULL && i < found->paths->len; i++) {
-        g_autoptr(GBytes) bytes = map_file(found->paths->pdata[i], error);
+        g_autoptr(GBytes) bytes = fps_checkpoint_map(found->paths->pdata[i], error);
         ok = bytes != NULL && fps_checkpoint_load(bytes, client, error);
     }
     return ok;
-}
-
-bool fps_checkpoint_store_peek(const char *folder, fps_checkpoint_head *head, GError **error)
-{
-    g_autoptr(GPtrArray) names = list_names(folder, NAME_PATTERN);
-    if (names->len == 0)
-        return fps_fail(error, FPS_NOT_FOUND, "%s has no checkpoint", folder);
-    g_autofree char *path = g_build_filename(folder, names->pdata[0], NULL);
-    g_autoptr(GBytes) bytes = map_file(path, error);
-    if (bytes == NULL || fps_checkpoint_read_head(bytes, head, error))
-        return bytes != NULL;
-    if (is_intact(names->pdata[0], bytes, &(struct fps_digest){0}))
-        return fps_fail_within(error, "%s: ", path);
-    g_clear_error(error);
-    return fps_fail(error, FPS_FAILED, "%s is damaged; restore it from a backup, or drop the table",
-                    path);
 }
 
 void fps_checkpoint_store_erase(const char *folder)

@@ -34,17 +34,14 @@ typedef struct fps_found_checkpoint {
 void fps_found_checkpoint_clear(fps_found_checkpoint *found);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_found_checkpoint, fps_found_checkpoint_clear)
 
-/* Finds the newest checkpoint, and verifies its files. If it `falls_back`, it removes damaged ones
- * and goes on to the one before, and otherwise it fails. */
+/* Finds the newest checkpoint whose files are all intact. If it `falls_back` to that one, the newer
+ * files are set aside. */
 bool fps_checkpoint_store_find(const char *folder, bool falls_back, fps_found_checkpoint *found,
                                GError **error);
 
 /* Opens the shards on the servers, and fills them. */
 bool fps_checkpoint_store_restore(const fps_found_checkpoint *found, fps_table_client *client,
                                   GError **error);
-
-/* The head of the newest file, which is not verified. FPS_NOT_FOUND if there is none. */
-bool fps_checkpoint_store_peek(const char *folder, fps_checkpoint_head *head, GError **error);
 
 /* The folder of a job's checkpoints. */
 char *fps_checkpoint_store_folder(const char *state_dir, const char *job);

@@ -1,4 +1,5 @@
 /* Reads the checkpoints and named tables that flexps 0.1.0 stored, as chunks of today. */
+#include "common/store/damage.h"
 #include "common/store/store.h"
 #include "server/table/control/checkpoint.h"
 
@@ -110,20 +111,12 @@ static bool add_sparse(struct fps_chunks *chunks, const struct fps_sharding *sha
     return fps_chunks_add_keys(chunks, sharding, &model, keys, data, NULL);
 }
 
-static bool load_shard(const fps_store *store, const struct fps_digest *digest, uint64_t shard,
-                       fps_table_client *client, GError **error)
+static bool load_shard(GBytes *image, uint64_t shard, fps_table_client *client, GError **error)
 {
     const struct fps_sharding *sharding = client->shardings.at;
     size_t record_bytes =
         fps_columns_bytes(sharding, 0, fps_sharding_columns(sharding)) + (sharding->sparse ? 8 : 0);
     g_assert(record_bytes > 0);
-    g_autoptr(GBytes) image = fps_store_map(store, digest, NULL);
-    struct fps_digest found = image != NULL ? fps_digest_of_bytes(image) : (struct fps_digest){0};
-    if (!fps_digest_equal(&found, digest) || fps_size_of(image) % record_bytes != 0)
-        return fps_fail(error, FPS_FAILED,
-                        "shard %" G_GUINT64_FORMAT " of its checkpoint is damaged or missing; "
-                        "restore it from a backup, or drop the table",
-                        shard);
     struct fps_chunks chunks = {0};
     size_t rows = fps_size_of(image) / record_bytes;
     if (!sharding->sparse)
@@ -136,8 +129,9 @@ static bool load_shard(const fps_store *store, const struct fps_digest *digest, 
 }
 
 /* The file is the digest of what follows, and then the manifest as a message. */
-static bool read_manifest(const char *path, struct manifest *manifest, GError **error)
+static bool read_manifest(const char *folder, struct manifest *manifest, GError **error)
 {
+    g_autofree char *path = g_build_filename(folder, "manifest", NULL);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
     if (file == NULL)
         return fps_error_recode(error, g_error_matches(*error, G_FILE_ERROR, G_FILE_ERROR_NOENT)
@@ -156,19 +150,11 @@ static bool read_manifest(const char *path, struct manifest *manifest, GError **
            fps_spec_apply_defaults(&manifest->record.spec, error);
 }
 
-bool fps_format_1_read_table(const char *folder, struct fps_table_record *record,
-                             fps_table_client *client, GError **error)
+bool fps_format_1_read_record(const char *folder, struct fps_table_record *record, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, "manifest", NULL);
     struct manifest manifest = {0};
-    bool ok = read_manifest(path, &manifest, error);
-    g_autoptr(fps_store) store =
-        ok && client != NULL ? fps_store_open(folder, FPS_SYNCED, error) : NULL;
-    ok = ok && (client == NULL || store != NULL);
-    for (size_t s = 0; ok && client != NULL && s < manifest.shards.count; s++)
-        ok = !fps_digest_is_set(&manifest.shards.at[s]) ||
-             load_shard(store, &manifest.shards.at[s], s, client, error);
-    if (ok && record != NULL) {
+    bool ok = read_manifest(folder, &manifest, error);
+    if (ok) {
         *record = manifest.record;
         manifest.record.saved = NULL;
     }
@@ -176,12 +162,43 @@ bool fps_format_1_read_table(const char *folder, struct fps_table_record *record
     return ok;
 }
 
+bool fps_format_1_load_table(const char *folder, fps_table_client *client, GString *losses,
+                             GError **error)
+{
+    struct manifest manifest = {0};
+    g_autoptr(fps_store) store =
+        read_manifest(folder, &manifest, error) ? fps_store_open(folder, FPS_SYNCED, error) : NULL;
+    bool ok = store != NULL;
+    for (size_t s = 0; ok && s < manifest.shards.count; s++) {
+        if (!fps_digest_is_set(&manifest.shards.at[s]))
+            continue;
+        g_autoptr(GBytes) image = fps_store_get(store, &manifest.shards.at[s], error);
+        if (fps_error_status(*error) == FPS_NOT_FOUND) {
+            g_string_append_printf(losses, "%sshard %zu in %s/blobs", losses->len > 0 ? "; " : "",
+                                   s, folder);
+            g_clear_error(error);
+        } else {
+            ok = image != NULL && load_shard(image, s, client, error);
+        }
+    }
+    fps_wire_clear(&manifest_schema, &manifest);
+    return ok;
+}
+
+/* The manifest goes first, so that a crash leaves no table of format 1 with missing shards. */
 void fps_format_1_remove_table(const char *folder)
 {
-    static const char *const names[] = {"manifest", "blobs", "links", "partial", "kept", "format"};
+    static const char *const names[] = {"manifest", "links", "partial", "kept", "format"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *path = g_build_filename(folder, names[i], NULL);
-        if (unlink(path) != 0)
-            fps_remove_tree(path);
+        fps_remove_tree(path);
     }
+    g_autofree char *blobs = g_build_filename(folder, "blobs", NULL);
+    g_autoptr(GDir) dir = g_dir_open(blobs, 0, NULL);
+    for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
+        g_autofree char *path = g_build_filename(blobs, name, NULL);
+        if (!g_str_has_suffix(name, FPS_DAMAGED_SUFFIX))
+            unlink(path);
+    }
+    rmdir(blobs);
 }

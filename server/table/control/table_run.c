@@ -69,7 +69,8 @@ static const struct fps_table_hooks hooks = {call, pause_commits, .publish = pub
  * spread too. */
 static size_t place(fps_table_run *run)
 {
-    g_autoptr(GPtrArray) chosen = fps_server_registry_choose(run->server->servers, run->demand, 0);
+    g_autoptr(GPtrArray) chosen =
+        fps_server_registry_choose(run->server->servers, run->demand, NULL, 0);
     for (guint i = 0; i < chosen->len; i++)
         run->servers[(i + run->id / 2) % chosen->len] = g_atomic_rc_box_acquire(chosen->pdata[i]);
     return chosen->len;
@@ -102,6 +103,7 @@ fps_table_run *fps_table_run_of_job(fps_server *server, const char *id, const st
     }
     run->job = g_strdup(id);
     fps_table_client_init_job(&run->client, run->id, plan, has_states, servers);
+    run->client.definition.memory_bytes = demand.memory_bytes;
     publish(run);
     return run;
 }
@@ -201,6 +203,12 @@ uint64_t fps_table_run_shards_on(fps_table_run *run, uint64_t server)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     size_t index = index_of(run, server);
     return index < FPS_MAX_SERVERS ? run->shard_counts[index] : 0;
+}
+
+uint64_t fps_table_run_reserved_on(fps_table_run *run, uint64_t server)
+{
+    uint64_t shards = fps_table_run_shards_on(run, server);
+    return shards > 0 ? run->demand.memory_bytes / run->client.shardings.shards * shards : 0;
 }
 
 void fps_table_run_lose_server(fps_table_run *run, const fps_server_entry *server)
@@ -308,7 +316,7 @@ static bool choose_targets(fps_table_run *run, bool targets[FPS_MAX_SERVERS], bo
     }
     g_mutex_unlock(&run->lock);
     g_autoptr(GPtrArray) chosen =
-        fps_server_registry_choose(run->server->servers, run->demand, current);
+        fps_server_registry_choose(run->server->servers, run->demand, run, current);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     memset(targets, 0, FPS_MAX_SERVERS * sizeof *targets);
     for (guint i = 0; i < chosen->len; i++)

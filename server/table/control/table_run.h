@@ -15,6 +15,7 @@ typedef struct fps_table_run {
 
     atomic_bool has_ended;   /* nothing moves any more */
     atomic_bool is_stranded; /* a server that is stopping has shards that can go nowhere */
+    atomic_bool needs_base;  /* its checkpoint is damaged, so all rows are to be written anew */
     GMutex pause_lock;
     GMutex move_lock; /* held during a move, and to open or seal the shards */
 
@@ -51,6 +52,7 @@ void fps_table_run_map(fps_table_run *run, const fps_table_snapshot *snapshot,
 uint64_t fps_table_run_map_version(fps_table_run *run);
 size_t fps_table_run_server_count(fps_table_run *run);
 uint64_t fps_table_run_shards_on(fps_table_run *run, uint64_t server);
+uint64_t fps_table_run_reserved_on(fps_table_run *run, uint64_t server);
 
 /* Whether the server cannot go yet. */
 bool fps_table_run_needs(fps_table_run *run, uint64_t server);

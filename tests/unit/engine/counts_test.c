@@ -42,7 +42,7 @@ static size_t pull_all(table_fixture *job, struct fps_row_cache *cache)
     uint64_t round = job->client.round;
     struct fps_task task = {.round = round, .step = step, .versions = {round}};
     struct fps_outbox outbox = {.shardings = &job->client.shardings};
-    ck_assert(fps_row_cache_begin(cache, &task, NULL, &outbox, NULL));
+    ck_assert(fps_row_cache_begin(cache, &task, (struct fps_unit_inputs){0}, &outbox, NULL));
     size_t replies = 0;
     for (size_t done = 0; done < outbox.chunks.count; replies++) {
         struct fps_pull pull = {0, round,

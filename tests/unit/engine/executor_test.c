@@ -13,15 +13,16 @@ enum {
 struct job {
     fps_executor *executor;
     struct fps_cpu_share share;
+    unsigned threads;
     atomic_int runs[UNITS];
-    atomic_int *busy; /* by thread number, shared by all jobs */
+    atomic_int *busy; /* by thread number */
     atomic_int clashes;
 };
 
 static bool count_run(void *context, size_t index, unsigned thread, G_GNUC_UNUSED GError **error)
 {
     struct job *job = context;
-    job->clashes += thread >= THREADS || job->busy[thread % THREADS]++ != 0;
+    job->clashes += thread >= job->threads || job->busy[thread % THREADS]++ != 0;
     g_thread_yield();
     job->runs[index]++;
     job->busy[thread % THREADS]--;
@@ -33,19 +34,21 @@ static void *run_rounds(void *data)
     struct job *job = data;
     for (int round = 0; round < 10; round++)
         fps_executor_run(job->executor, &job->share,
-                         &(struct fps_executor_batch){UNITS, 0, count_run, job}, NULL);
+                         &(struct fps_executor_batch){UNITS, 0, count_run, job, job->threads},
+                         NULL);
     return NULL;
 }
 
-START_TEST(each_unit_runs_once_and_no_thread_number_is_shared)
+START_TEST(each_unit_runs_once_on_no_more_threads_than_its_job_has)
 {
     fps_executor *executor = fps_executor_new(THREADS);
-    atomic_int busy[THREADS] = {0};
+    atomic_int busy[JOBS][THREADS] = {0};
     g_autofree struct job *jobs = g_new0(struct job, JOBS);
     GThread *threads[JOBS];
     for (int j = 0; j < JOBS; j++) {
         jobs[j].executor = executor;
-        jobs[j].busy = busy;
+        jobs[j].busy = busy[j];
+        jobs[j].threads = THREADS - (unsigned)j % THREADS;
         threads[j] = g_thread_new("job", run_rounds, &jobs[j]);
     }
     for (int j = 0; j < JOBS; j++) {
@@ -70,7 +73,7 @@ START_TEST(a_failure_stops_the_batch)
     g_autoptr(GError) error = NULL;
     int runs = 0;
     ck_assert(!fps_executor_run(executor, &(struct fps_cpu_share){0},
-                                &(struct fps_executor_batch){UNITS, 0, fail_at_ten, &runs},
+                                &(struct fps_executor_batch){UNITS, 0, fail_at_ten, &runs, THREADS},
                                 &error));
     assert_error(error, FPS_FAILED, "unit ten");
     ck_assert_int_eq(runs, 11);
@@ -83,7 +86,7 @@ START_TEST(a_spent_budget_runs_only_a_prefix_of_the_units)
     fps_executor *executor = fps_executor_new(THREADS);
     g_autofree struct job *job = g_new0(struct job, 1);
     job->busy = (atomic_int[THREADS]){0};
-    struct fps_executor_batch batch = {UNITS, 1e-9, count_run, job};
+    struct fps_executor_batch batch = {UNITS, 1e-9, count_run, job, THREADS};
     ck_assert(fps_executor_run(executor, &job->share, &batch, NULL));
     ck_assert(batch.count >= 1 && batch.count <= THREADS);
     for (size_t u = 0; u < UNITS; u++)
@@ -121,7 +124,7 @@ static void *run_short_job(void *data)
         g_thread_yield();
     for (int round = 0; round < 20; round++)
         fps_executor_run(two_jobs->executor, &share,
-                         &(struct fps_executor_batch){8, 0, short_unit, NULL}, NULL);
+                         &(struct fps_executor_batch){8, 0, short_unit, NULL, THREADS}, NULL);
     two_jobs->short_ended = true;
     return NULL;
 }
@@ -130,9 +133,9 @@ START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
 {
     struct two_jobs two_jobs = {.executor = fps_executor_new(1)};
     GThread *short_thread = g_thread_new("short", run_short_job, &two_jobs);
-    ck_assert(!fps_executor_run(two_jobs.executor, &(struct fps_cpu_share){0},
-                                &(struct fps_executor_batch){20000, 0, long_unit, &two_jobs},
-                                NULL));
+    ck_assert(!fps_executor_run(
+        two_jobs.executor, &(struct fps_cpu_share){0},
+        &(struct fps_executor_batch){20000, 0, long_unit, &two_jobs, THREADS}, NULL));
     g_thread_join(short_thread);
     fps_executor_free(two_jobs.executor);
 }
@@ -142,7 +145,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("executor");
     TCase *tcase = test_case(suite, "executor");
-    tcase_add_test(tcase, each_unit_runs_once_and_no_thread_number_is_shared);
+    tcase_add_test(tcase, each_unit_runs_once_on_no_more_threads_than_its_job_has);
     tcase_add_test(tcase, a_failure_stops_the_batch);
     tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
     tcase_add_test(tcase, a_spent_budget_runs_only_a_prefix_of_the_units);
