@@ -37,14 +37,14 @@ struct fps_client {
     GMutex lock;
     GCond changed;
     FPS_LIST(struct endpoint) endpoints;
-    struct endpoint *current; /* that calls last went to */
-    struct fps_term term;     /* the highest seen */
+    struct endpoint *current;    /* that calls last went to */
+    struct fps_signed_term term; /* the highest seen */
     int64_t down_since_us;
     bool closed;
 };
 
 /* The other addresses are dialled anew after a higher term, so that their servers learn of it. */
-static bool accept_term(struct endpoint *endpoint, struct fps_term term, GError **error)
+static bool accept_term(struct endpoint *endpoint, struct fps_signed_term term, GError **error)
 {
     fps_client *client = endpoint->client;
     if (term.number < client->term.number)
@@ -66,7 +66,7 @@ static bool dial(struct endpoint *endpoint, GError **error)
 {
     fps_client *client = endpoint->client;
     fps_channel *channel = endpoint->channel;
-    struct fps_term ours = client->term, theirs = {0};
+    struct fps_signed_term ours = client->term, theirs = {0};
     g_mutex_unlock(&client->lock);
     fps_channel_use_tls(channel, client->credentials.tls_dir);
     bool connected =

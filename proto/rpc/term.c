@@ -80,18 +80,19 @@ bool fps_term_fence(const char *state_dir, uint64_t newer, GError **error)
            write_file(state_dir, (struct term_file){file.term, newer}, error);
 }
 
-struct fps_term fps_term_sign(uint64_t term, const struct fps_token *admin)
+struct fps_signed_term fps_term_sign(uint64_t term, const struct fps_token *admin)
 {
     g_autofree char *text = g_strdup_printf("flexps term %" PRIu64, term);
-    struct fps_term signed_term = {.number = term};
+    struct fps_signed_term signed_term = {.number = term};
     crypto_auth_hmacsha256(signed_term.proof.bytes, (const uint8_t *)text, strlen(text),
                            admin->key.bytes);
     return signed_term;
 }
 
-bool fps_client_term(fps_client *client, struct fps_term ours, uint64_t *theirs, GError **error)
+bool fps_client_term(fps_client *client, struct fps_signed_term ours, uint64_t *theirs,
+                     GError **error)
 {
-    struct fps_term reply = {0};
+    struct fps_signed_term reply = {0};
     bool ok = fps_client_call(client, FPS_SERVER_TERM, &ours, &reply, FPS_QUICK_MS, error);
     *theirs = reply.number;
     return ok;

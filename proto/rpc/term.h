@@ -19,7 +19,8 @@ bool fps_term_fence(const char *state_dir, uint64_t newer, GError **error);
 
 /* The term with its proof. Only the administrator's token can make that, so a user can pass a term
  * on but cannot invent one. */
-struct fps_term fps_term_sign(uint64_t term, const struct fps_token *admin);
+struct fps_signed_term fps_term_sign(uint64_t term, const struct fps_token *admin);
 
 /* Asks for a coordinator's term, and shows it `ours`, which may be zeros. */
-bool fps_client_term(fps_client *client, struct fps_term ours, uint64_t *theirs, GError **error);
+bool fps_client_term(fps_client *client, struct fps_signed_term ours, uint64_t *theirs,
+                     GError **error);

@@ -16,9 +16,9 @@ FPS_WIRE_SCHEMA(fps_handshake,
     FPS_FIELD("key", fps_handshake, key, PLAIN),
     FPS_FIELD("signature", fps_handshake, signature, PLAIN));
 
-FPS_WIRE_SCHEMA(fps_term,
-    FPS_FIELD("number", fps_term, number, UINT),
-    FPS_FIELD("proof", fps_term, proof, PLAIN));
+FPS_WIRE_SCHEMA(fps_signed_term,
+    FPS_FIELD("number", fps_signed_term, number, UINT),
+    FPS_FIELD("proof", fps_signed_term, proof, PLAIN));
 
 FPS_WIRE_SCHEMA(fps_heartbeat_request,
     FPS_FIELD("name", fps_heartbeat_request, name, TEXT),

@@ -43,7 +43,7 @@ struct fps_encrypted_token {
 };
 
 /* See proto/rpc/term.h. */
-struct fps_term {
+struct fps_signed_term {
     uint64_t number;
     struct fps_digest proof;
 };
@@ -330,7 +330,8 @@ extern const struct fps_wire_schema fps_request_header_schema, fps_reply_header_
     fps_stream_batch_schema, fps_result_schema, fps_job_record_schema, fps_page_query_schema,
     fps_page_schema, fps_json_reply_schema, fps_notification_schema, fps_drain_schema,
     fps_prefetch_reply_schema, fps_run_description_schema, fps_pin_schema, fps_prune_request_schema,
-    fps_import_schema, fps_archived_files_schema, fps_calibration_report_schema, fps_term_schema;
+    fps_import_schema, fps_archived_files_schema, fps_calibration_report_schema,
+    fps_signed_term_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

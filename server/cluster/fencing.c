@@ -27,12 +27,12 @@ static void fence(fps_server *server, uint64_t newer)
 static void exchange_terms(void *self, fps_request *request)
 {
     fps_server *server = self;
-    const struct fps_term *shown = request->body;
-    struct fps_term expected = fps_term_sign(shown->number, &server->tokens.admin);
+    const struct fps_signed_term *shown = request->body;
+    struct fps_signed_term expected = fps_term_sign(shown->number, &server->tokens.admin);
     if (shown->number > server->term && !server->config->local && server->fenced == NULL &&
         fps_auth_matches(&shown->proof, &expected.proof))
         fence(server, shown->number);
-    struct fps_term ours = fps_term_sign(server->term, &server->tokens.admin);
+    struct fps_signed_term ours = fps_term_sign(server->term, &server->tokens.admin);
     fps_request_reply(request, &ours);
 }
 

@@ -79,7 +79,8 @@ static void transfer(sim *cluster, struct sim_worker *worker)
 {
     worker->refusal = FPS_OK;
     if (worker->map.version < worker->task.map_version) {
-        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP, &(struct fps_run_query){worker->run});
+        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP,
+                 &(struct fps_run_query){.run = worker->run});
     } else if (fps_outbox_route(fps_run_state_outbox(worker->run_state), &worker->map)) {
         for (size_t server = 0; server < SIM_MAX_SERVERS; server++)
             worker->busy += send_next(cluster, worker, server);
@@ -307,7 +308,8 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     else if (worker->refusal == FPS_INVALID)
         poll_for_task(cluster, worker);
     else
-        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP, &(struct fps_run_query){worker->run});
+        sim_call(cluster, &worker->aside_caller, FPS_RUN_MAP,
+                 &(struct fps_run_query){.run = worker->run});
 }
 
 static void on_prefetched(sim *cluster, void *timer)
