@@ -57,3 +57,16 @@ const struct test_skip *test_lacks_quotas(void)
         return NULL;
     return skip_for_failure("cgroups", "a CPU quota", error);
 }
+
+const struct test_skip *test_lacks_memory_caps(void)
+{
+    static const char *const argv[] = {"true", NULL};
+    const struct test_skip *skip = test_under_sanitizer("a sanitizer's memory exceeds the cap");
+    if (skip != NULL)
+        return skip;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(test_quota) quota = test_quota_new_memory(64 << 20, &error);
+    if (quota != NULL && succeeds(argv, test_quota_folder(quota), &error))
+        return NULL;
+    return skip_for_failure("cgroups", "a memory cap", error);
+}

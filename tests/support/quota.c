@@ -7,8 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define V1_ROOT "/sys/fs/cgroup/cpu"
-#define V2_ROOT "/sys/fs/cgroup"
+#define CGROUP_ROOT "/sys/fs/cgroup"
 
 enum {
     PERIOD_US = 10000,
@@ -17,7 +16,8 @@ enum {
 
 struct test_quota {
     char *folder;
-    bool unified; /* cgroup v2 */
+    const char *controller; /* cpu or memory */
+    bool unified;           /* cgroup v2 */
 };
 
 static bool has_word(const char *list, const char *word)
@@ -27,43 +27,44 @@ static bool has_word(const char *list, const char *word)
 }
 
 /* This process's cgroup. Lines read ID:CONTROLLERS:PATH, with no controllers under v2. */
-static char *own_cgroup(bool unified)
+static char *own_cgroup(const char *controller, bool unified)
 {
-    const char *root = unified ? V2_ROOT : V1_ROOT;
+    g_autofree char *root = g_build_filename(CGROUP_ROOT, unified ? NULL : controller, NULL);
     g_autofree char *text = NULL;
     g_auto(GStrv) lines = g_strsplit(
         g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL) ? text : "", "\n", 0);
     for (char **line = lines; *line != NULL; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
         if (g_strv_length(fields) < 3 ||
-            !(unified ? *fields[1] == '\0' : has_word(fields[1], "cpu")))
+            !(unified ? *fields[1] == '\0' : has_word(fields[1], controller)))
             continue;
         /* A container may see its own cgroup mounted as the root, under the host's name for it. */
         g_autofree char *folder = g_build_filename(root, fields[2], NULL);
         if (g_file_test(folder, G_FILE_TEST_IS_DIR))
             return g_steal_pointer(&folder);
     }
-    return g_strdup(root);
+    return g_steal_pointer(&root);
 }
 
-static bool delegates_cpu(const char *folder)
+static bool delegates(const char *folder, const char *controller)
 {
     g_autofree char *path = g_build_filename(folder, "cgroup.subtree_control", NULL);
     g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) && has_word(text, "cpu");
+    return g_file_get_contents(path, &text, NULL, NULL) && has_word(text, controller);
 }
 
 /* Under v2 only the root holds both processes and controlled children, so elsewhere the new
  * cgroup is a sibling of ours. */
-static char *find_parent(bool unified, GError **error)
+static char *find_parent(const char *controller, bool unified, GError **error)
 {
-    g_autofree char *own = own_cgroup(unified);
-    if (!unified || delegates_cpu(own))
+    g_autofree char *own = own_cgroup(controller, unified);
+    if (!unified || delegates(own, controller))
         return g_steal_pointer(&own);
     g_autofree char *above = g_path_get_dirname(own);
-    if (delegates_cpu(above))
+    if (delegates(above, controller))
         return g_steal_pointer(&above);
-    fps_set_error(error, FPS_UNSUPPORTED, "the cpu controller is not available in %s", own);
+    fps_set_error(error, FPS_UNSUPPORTED, "the %s controller is not available in %s", controller,
+                  own);
     return NULL;
 }
 
@@ -100,10 +101,11 @@ bool test_quota_lift(test_quota *quota, GError **error)
     return write_limit(quota, quota->unified ? "max" : "-1", error);
 }
 
-test_quota *test_quota_new(unsigned percent, GError **error)
+static test_quota *new_cgroup(const char *controller, GError **error)
 {
-    bool unified = !g_file_test(V1_ROOT "/cpu.cfs_quota_us", G_FILE_TEST_EXISTS);
-    g_autofree char *parent = find_parent(unified, error);
+    g_autofree char *v1_tasks = g_build_filename(CGROUP_ROOT, controller, "tasks", NULL);
+    bool unified = !g_file_test(v1_tasks, G_FILE_TEST_EXISTS);
+    g_autofree char *parent = find_parent(controller, unified, error);
     if (parent == NULL)
         return NULL;
     g_autofree char *folder = g_build_filename(parent, "flexps-test-XXXXXX", NULL);
@@ -112,11 +114,63 @@ test_quota *test_quota_new(unsigned percent, GError **error)
         return NULL;
     }
     test_quota *quota = g_new(test_quota, 1);
-    *quota = (test_quota){.folder = g_steal_pointer(&folder), .unified = unified};
-    if (test_quota_set(quota, percent, error))
-        return quota;
-    test_quota_free(quota);
-    return NULL;
+    *quota = (test_quota){g_steal_pointer(&folder), controller, unified};
+    return quota;
+}
+
+test_quota *test_quota_new(unsigned percent, GError **error)
+{
+    g_autoptr(test_quota) quota = new_cgroup("cpu", error);
+    return quota != NULL && test_quota_set(quota, percent, error) ? g_steal_pointer(&quota) : NULL;
+}
+
+/* A kernel without swap accounting lacks the files that limit swap. */
+static bool write_if_present(const test_quota *quota, const char *name, const char *value,
+                             GError **error)
+{
+    g_autofree char *path = g_build_filename(quota->folder, name, NULL);
+    return !g_file_test(path, G_FILE_TEST_EXISTS) || write_setting(quota, name, value, error);
+}
+
+static bool write_memory_cap(const test_quota *quota, uint64_t cap_bytes, GError **error)
+{
+    g_autofree char *cap = g_strdup_printf("%" G_GUINT64_FORMAT, cap_bytes);
+    if (quota->unified)
+        return write_setting(quota, "memory.max", cap, error) &&
+               write_if_present(quota, "memory.swap.max", "0", error);
+    return write_setting(quota, "memory.limit_in_bytes", cap, error) &&
+           write_setting(quota, "memory.swappiness", "0", error) &&
+           write_if_present(quota, "memory.memsw.limit_in_bytes", cap, error);
+}
+
+test_quota *test_quota_new_memory(uint64_t cap_bytes, GError **error)
+{
+    g_autoptr(test_quota) quota = new_cgroup("memory", error);
+    return quota != NULL && write_memory_cap(quota, cap_bytes, error) ? g_steal_pointer(&quota)
+                                                                      : NULL;
+}
+
+/* The number on the line of the file `name` that starts with `prefix`. */
+static int64_t read_count(const test_quota *quota, const char *name, const char *prefix)
+{
+    g_autofree char *path = g_build_filename(quota->folder, name, NULL);
+    g_autofree char *text = NULL;
+    g_auto(GStrv) lines =
+        g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", 0);
+    for (char **line = lines; *line != NULL; line++)
+        if (g_str_has_prefix(*line, prefix))
+            return g_ascii_strtoll(*line + strlen(prefix), NULL, 10);
+    return -1;
+}
+
+int64_t test_quota_peak_bytes(const test_quota *quota)
+{
+    return read_count(quota, quota->unified ? "memory.peak" : "memory.max_usage_in_bytes", "");
+}
+
+int64_t test_quota_oom_kills(const test_quota *quota)
+{
+    return read_count(quota, quota->unified ? "memory.events" : "memory.oom_control", "oom_kill ");
 }
 
 void test_quota_free(test_quota *quota)
@@ -124,7 +178,8 @@ void test_quota_free(test_quota *quota)
     if (quota == NULL)
         return;
     /* A killed process leaves its cgroup only once it has had the CPU time to exit. */
-    test_quota_lift(quota, NULL);
+    if (g_str_equal(quota->controller, "cpu"))
+        test_quota_lift(quota, NULL);
     double deadline_seconds = fps_wall_seconds() + REMOVAL_SECONDS;
     while (rmdir(quota->folder) != 0 && errno == EBUSY && fps_wall_seconds() < deadline_seconds)
         g_usleep(PERIOD_US);

@@ -34,6 +34,7 @@ const struct test_skip *test_lacks_package(const char *name, const char *install
 const struct test_skip *test_lacks_hosts(void);
 const struct test_skip *test_lacks_mounts(void);
 const struct test_skip *test_lacks_quotas(void);
+const struct test_skip *test_lacks_memory_caps(void); /* skips under a sanitizer too */
 
 /* NULL, unless the build has ASan or TSan. `reason` says why the test cannot run with them. */
 const struct test_skip *test_under_sanitizer(const char *reason);
