@@ -3,6 +3,8 @@
  */
 #include "common/base/parallel.h"
 
+#include "common/os/machine.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -154,7 +156,8 @@ bool fps_parallel_for(size_t count, unsigned threads, fps_parallel_fn *body, voi
 unsigned fps_core_count(void)
 {
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return g_get_num_processors();
-    return (unsigned)CPU_COUNT(&allowed);
+    unsigned cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                         ? (unsigned)CPU_COUNT(&allowed)
+                         : g_get_num_processors();
+    return (unsigned)MIN(cores, fps_machine_quota_cores());
 }

@@ -18,5 +18,5 @@ static inline unsigned fps_threads_for(size_t size_bytes, unsigned threads)
     return (unsigned)MIN(size_bytes / (32 << 10) + 1, threads);
 }
 
-/* The cores that this process may run on. */
+/* The cores that this process may run on, or its cgroup's CPU quota if that is lower. */
 unsigned fps_core_count(void);

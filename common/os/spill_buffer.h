@@ -1,10 +1,7 @@
 /* Buffers that spill to disk, for a table that may be larger than the machine's memory. */
 #pragma once
 
-#include "common/base/error.h"
-
-/* The default folder for data that does not fit in memory. */
-const char *fps_spill_dir(void);
+#include "common/os/spill.h"
 
 /* Allocates a zeroed, 16-byte aligned buffer that the caller may fill through `*data`. Above a
  * quarter of the machine's memory, it maps an unlinked file in fps_spill_dir. */

@@ -25,6 +25,7 @@ struct unpacker {
     fps_tmpdir *packed;
     GHashTable *digests; /* in hexadecimal, by member */
     char *block;
+    uint64_t bundle_bytes, member_bytes;
 };
 
 /* The bundle's tar stream. */
@@ -109,7 +110,8 @@ static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
     if (g_hash_table_contains(unpacker->digests, name) ||
         (g_strv_contains(text_members, name) && size_bytes > MAX_TEXT_BYTES))
         return fps_fail(error, FPS_INVALID, "it is damaged: %s is repeated or too large", name);
-    int fd = fps_input_extractor_check_space(unpacker->packed, size_bytes, error)
+    unpacker->member_bytes += size_bytes; /* a sparse member has more than the tar stream gives */
+    int fd = fps_expansion_check_whole(unpacker->bundle_bytes, unpacker->member_bytes, error) && fps_input_extractor_check_space(unpacker->packed, size_bytes, error)
                  ? fps_tmpdir_create(unpacker->packed, name, error)
                  : -1;
     if (fd < 0)
@@ -167,6 +169,7 @@ static bool unpack_file(struct unpacker *unpacker, const struct fps_source_file 
         return false;
     g_autofree struct tar_input *input = g_new0(struct tar_input, 1);
     input->decompressor = decompressor;
+    unpacker->bundle_bytes = file->size_bytes;
     if (unpack_tar(unpacker, input, error) && input->error == NULL)
         return fps_decompressor_check_rest(decompressor, error);
     if (input->error == NULL)
@@ -245,8 +248,10 @@ static bool inflate_member(const struct unpacker *unpacker, const char *member,
 static bool inflate_all(const struct unpacker *unpacker, fps_tmpdir *tmpdir,
                         const fps_recorded_job *recorded, GError **error)
 {
-    g_autoptr(fps_input_extractor) extractor =
-        fps_input_extractor_new(tmpdir, fps_recorded_job_archived_bytes(recorded), error);
+    uint64_t size_bytes = fps_recorded_job_archived_bytes(recorded);
+    if (!fps_expansion_check_whole(unpacker->bundle_bytes, size_bytes, error))
+        return fps_fail_within(error, "its input: ");
+    g_autoptr(fps_input_extractor) extractor = fps_input_extractor_new(tmpdir, size_bytes, error);
     g_autofree const char **members =
         (const char **)g_hash_table_get_keys_as_array(unpacker->digests, NULL);
     struct fps_input_archive_sink sink = fps_input_extractor_sink(extractor);
@@ -263,7 +268,7 @@ bool fps_bundle_open(const char *path, fps_tmpdir *tmpdir, fps_recorded_job *rec
     g_autoptr(fps_tmpdir) packed = fps_tmpdir_new(folder, error);
     g_autoptr(GHashTable) digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *block = g_malloc(BLOCK_BYTES);
-    struct unpacker unpacker = {packed, digests, block};
+    struct unpacker unpacker = {packed, digests, .block = block};
     if (packed == NULL || !unpack(&unpacker, path, error))
         return false;
     return (verify(&unpacker, error) &&

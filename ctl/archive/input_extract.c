@@ -1,7 +1,7 @@
 #include "ctl/archive/input_extract.h"
 
 #include "common/os/file.h"
-#include "common/os/machine.h"
+#include "common/os/spill.h"
 
 #include <unistd.h>
 #include <zstd.h>
@@ -23,11 +23,7 @@ bool fps_input_extractor_check_space(const fps_tmpdir *tmpdir, uint64_t size_byt
 {
     g_autofree char *path = fps_tmpdir_path(tmpdir, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
-    g_autofree char *size = g_format_size(size_bytes);
-    return size_bytes <= fps_machine_disk(path).free_bytes ||
-           fps_fail(error, FPS_FAILED,
-                    "%s has no room for %s of input; set TMPDIR to a folder that has", parent,
-                    size);
+    return fps_spill_check(parent, size_bytes, error) || fps_fail_within(error, "cannot unpack the input: ");
 }
 
 fps_input_extractor *fps_input_extractor_new(fps_tmpdir *tmpdir, uint64_t max_bytes, GError **error)

@@ -2,7 +2,9 @@
 
 #include "common/base/parallel.h"
 #include "common/os/daemon.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/heap.h"
+#include "common/os/heap_budget.h"
+#include "common/os/spill.h"
 #include "ctl/job/cluster_info.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/options.h"
@@ -59,18 +61,27 @@ fps_plan_builder *fps_dry_plan_builder(fps_ctl *ctl, const fps_job *job)
     return builder;
 }
 
+/* Without --memory, records get a quarter of the memory, and the heap its default budget. */
+static struct fps_resources claim_resources(const fps_ctl *ctl, uint64_t wanted_bytes)
+{
+    const uint64_t thread_bytes = 8 << 20; /* for its blocks of text and records */
+    const char *spill_dir = fps_spill_dir();
+    if (ctl->options.state_dir != NULL && g_file_test(ctl->options.state_dir, G_FILE_TEST_IS_DIR))
+        spill_dir = ctl->options.state_dir;
+    fps_heap_set_spill_dir(spill_dir);
+    uint64_t max_threads = fps_heap_budget_set(wanted_bytes) / thread_bytes + 1;
+    return (struct fps_resources){(unsigned)MIN(fps_core_count(), max_threads),
+                                  wanted_bytes > 0 ? wanted_bytes : fps_machine_memory_bytes() / 4,
+                                  spill_dir};
+}
+
 bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error)
 {
     if (job->init != NULL && !fps_output_dir_check_format(job->init, error))
         return fps_fail_within(error, "init: ");
-    uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
-    if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
-        return false;
-    const char *spill_dir = fps_spill_dir();
-    if (ctl->options.state_dir != NULL && g_file_test(ctl->options.state_dir, G_FILE_TEST_IS_DIR))
-        spill_dir = ctl->options.state_dir;
-    return fps_job_open_data(
-        job, (struct fps_resources){fps_core_count(), memory_mib << 20, spill_dir}, data, error);
+    uint64_t memory_mib = 0;
+    return fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error) &&
+           fps_job_open_data(job, claim_resources(ctl, memory_mib << 20), data, error);
 }
 
 bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,

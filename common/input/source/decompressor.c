@@ -39,13 +39,22 @@ struct fps_decompressor {
     uint8_t buffer[BUFFER_BYTES];
 };
 
+static bool check_expansion(const fps_decompressor *layer, GError **error)
+{
+    const fps_decompressor *plain = layer;
+    while (plain->inner != NULL)
+        plain = plain->inner;
+    return fps_expansion_check(layer->file->expansion, plain->offset, layer->offset, error) ||
+           fps_fail_within(error, "%s: ", layer->file->name);
+}
+
 static bool decode_next(fps_decompressor *layer, void *data, size_t size_bytes, size_t *got_bytes,
                         GError **error)
 {
     *got_bytes = 0;
     bool ok = layer->decode(layer, data, size_bytes, got_bytes, error);
     layer->offset += *got_bytes;
-    return ok;
+    return ok && check_expansion(layer, error);
 }
 
 static size_t buffered_bytes(const fps_decompressor *layer)

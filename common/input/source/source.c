@@ -2,6 +2,7 @@
 #include "common/base/text.h"
 #include "common/input/source/source_file.h"
 #include "common/os/file.h"
+#include "common/os/spill.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -22,6 +23,8 @@ struct fps_source {
     FPS_LIST(struct fps_source_file) files;
     struct fps_digest content;
     fps_skip_log *skips;
+    struct fps_expansion *expansions; /* by file */
+    _Atomic uint64_t suspect_bytes;
 };
 
 /* A pipe gives its bytes once, and they are needed twice: to fingerprint and to read. */
@@ -37,8 +40,8 @@ static bool add_pipe(fps_source *source, const char *name, int fd, GError **erro
     for (ssize_t got; (got = read(fd, buffer, PIPE_BYTES)) != 0; file->size_bytes += (size_t)got) {
         if (got < 0)
             return fps_fail_errno(error, FPS_INVALID, "%s", name);
-        if (!fps_file_write(file->copy_fd, buffer, (size_t)got, file->size_bytes))
-            return fps_fail_errno(error, FPS_FAILED, "cannot copy %s into %s", name, folder);
+        if (!fps_spill_write(folder, file->copy_fd, buffer, (size_t)got, file->size_bytes, error))
+            return fps_fail_within(error, "cannot copy %s: ", name);
     }
     return true;
 }
@@ -94,7 +97,7 @@ static bool add_path(fps_source *source, const char *path, int depth, GError **e
     if (!S_ISREG(status.st_mode))
         return fps_fail(error, FPS_INVALID, "%s: not a file or a folder", path);
     *fps_list_add(source->files) = (struct fps_source_file){
-        g_strdup(path), (uint64_t)status.st_size, -1, status.st_ino, status.st_mtim};
+        g_strdup(path), (uint64_t)status.st_size, -1, status.st_ino, .modified = status.st_mtim};
     return true;
 }
 
@@ -145,6 +148,15 @@ static bool add_files(fps_source *source, const char *path, GError **error)
                     "%s: no files to read (names that start with _ or . are skipped)", path);
 }
 
+static void add_expansions(fps_source *source)
+{
+    source->expansions = g_new0(struct fps_expansion, source->files.count);
+    for (size_t i = 0; i < source->files.count; i++) {
+        source->expansions[i].input_suspect_bytes = &source->suspect_bytes;
+        source->files.at[i].expansion = &source->expansions[i];
+    }
+}
+
 fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
                             GError **error)
 {
@@ -158,6 +170,7 @@ fps_source *fps_source_open(const struct fps_input *input, const struct fps_reso
             return NULL;
         }
     }
+    add_expansions(source);
     return source;
 }
 
@@ -169,6 +182,7 @@ void fps_source_free(fps_source *source)
             close(file->copy_fd);
     }
     fps_list_clear(source->files);
+    g_free(source->expansions);
     fps_skip_log_free(source->skips);
     g_free(source);
 }

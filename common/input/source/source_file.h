@@ -1,6 +1,7 @@
 /* The files of a source, for readers. Messages and manuals call them its parts. */
 #pragma once
 
+#include "common/input/source/expansion.h"
 #include "common/input/source/source.h"
 
 #include <time.h>
@@ -11,6 +12,7 @@ struct fps_source_file {
     int copy_fd; /* the temporary file that holds what came through a pipe, or -1 */
     uint64_t inode;
     struct timespec modified;
+    struct fps_expansion *expansion;
 };
 
 /* There is at least one file. Those of a folder or a glob come in the byte order of their names. */

@@ -2,6 +2,8 @@
 
 #include "common/base/parallel.h"
 #include "common/os/file.h"
+#include "common/os/heap_budget.h"
+#include "common/os/spill.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -48,7 +50,7 @@ static bool place_block(fps_spool *spool, GBytes *bytes, struct block *block, si
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&spool->lock);
     *block = (struct block){.size_bytes = g_bytes_get_size(bytes), .offset = spool->spilled_bytes};
-    if (block->size_bytes <= spool->free_bytes) {
+    if (block->size_bytes <= spool->free_bytes && fps_heap_budget_has_room()) {
         block->held = g_bytes_ref(bytes);
         spool->free_bytes -= block->size_bytes;
     } else {
@@ -64,19 +66,12 @@ static bool place_block(fps_spool *spool, GBytes *bytes, struct block *block, si
     return true;
 }
 
-static bool spill(const fps_spool *spool, const struct block *block, const void *data,
-                  GError **error)
-{
-    return fps_file_write(spool->fd, data, block->size_bytes, block->offset) ||
-           fps_fail_errno(error, FPS_FAILED, "cannot spill records to %s", spool->spill_dir);
-}
-
 bool fps_spool_add(fps_spool *spool, GBytes *block, size_t *index, GError **error)
 {
     g_autoptr(GBytes) bytes = block;
     struct block placed;
     return place_block(spool, bytes, &placed, index, error) &&
-           (placed.held != NULL || spill(spool, &placed, g_bytes_get_data(bytes, NULL), error));
+           (placed.held != NULL || fps_spill_write(spool->spill_dir, spool->fd, g_bytes_get_data(bytes, NULL), placed.size_bytes, placed.offset, error));
 }
 
 size_t fps_spool_count(const fps_spool *spool)
@@ -139,7 +134,8 @@ static bool edit_block(void *context, size_t index, G_GNUC_UNUSED unsigned threa
     edit_context->edit(edit_context->context, data, size);
     if (held)
         block->held = g_bytes_new_take(g_steal_pointer(&data), size);
-    return held || spill(edit_context->spool, block, data, error);
+    return held || fps_file_write(edit_context->spool->fd, data, size, block->offset) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot spill to %s", edit_context->spool->spill_dir);
 }
 
 bool fps_spool_edit(fps_spool *spool, unsigned threads, fps_spool_edit_fn *edit,
