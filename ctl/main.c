@@ -3,6 +3,7 @@
 #include "common/os/daemon.h"
 #include "common/os/heap_budget.h"
 #include "common/os/out_of_memory.h"
+#include "common/os/thrashing.h"
 #include "ctl/command_line.h"
 #include "ctl/connect.h"
 #include "ctl/options.h"
@@ -44,6 +45,7 @@ int main(G_GNUC_UNUSED int argc, char **argv)
     fps_ctl ctl = {0};
     fps_interrupt_add(exit_if_out_of_memory, &ctl);
     fps_out_of_memory_use_sigterm();
+    fps_thrashing_watch();
     g_autoptr(GError) error = NULL;
     const struct fps_command *command = fps_command_line_parse(&ctl, argv, &error);
     if (command != NULL && command->run(&ctl, &error) && (fflush(stdout) != 0 || ferror(stdout)))

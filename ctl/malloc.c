@@ -25,8 +25,8 @@ void *malloc(size_t size_bytes)
 void *calloc(size_t count, size_t item_bytes)
 {
     size_t size_bytes = 0;
-    return fps_heap_alloc(__builtin_mul_overflow(count, item_bytes, &size_bytes) ? (size_t)-1 : size_bytes,
-                          1, true);
+    return fps_heap_alloc(
+        __builtin_mul_overflow(count, item_bytes, &size_bytes) ? (size_t)-1 : size_bytes, 1, true);
 }
 
 void *realloc(void *data, size_t size_bytes)

@@ -56,9 +56,8 @@ static uint64_t cores(const struct group *group)
     struct fps_kernel_file file;
     const char *text = read_file(group, group->unified ? "cpu.max" : "cpu.cfs_quota_us", &file);
     uint64_t quota_us = fps_kernel_file_number(text, "", 0);
-    uint64_t period_us = group->unified
-                             ? fps_kernel_file_number(text + strcspn(text, " "), "", 0)
-                             : read_limit(group, "cpu.cfs_period_us");
+    uint64_t period_us = group->unified ? fps_kernel_file_number(text + strcspn(text, " "), "", 0)
+                                        : read_limit(group, "cpu.cfs_period_us");
     return quota_us > 0 && period_us > 0 ? (quota_us - 1) / period_us + 1 : UINT64_MAX;
 }
 

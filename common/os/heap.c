@@ -52,8 +52,8 @@ static void *spill(size_t size_bytes, bool zeroed)
 {
     struct fps_spill_failure failure;
     const char *folder = spill_dir;
-    void *block =
-        fps_heap_files_alloc(folder != NULL ? folder : fps_spill_dir(), size_bytes, zeroed, &failure);
+    void *block = fps_heap_files_alloc(folder != NULL ? folder : fps_spill_dir(), size_bytes,
+                                       zeroed, &failure);
     if (block == NULL && !fps_heap_budget_overdraw(size_bytes + GLIBC_OVERHEAD_BYTES))
         fps_out_of_memory("data that exceeds the memory or --memory goes to disk, but %s",
                           failure.text);
@@ -69,7 +69,8 @@ void *fps_heap_alloc(size_t size_bytes, size_t alignment, bool zeroed)
     int former_errno = errno;
     alignment = MAX(alignment, HEADER_BYTES);
     size_t total = size_bytes + alignment;
-    char *block = fps_heap_budget_charge(total + GLIBC_OVERHEAD_BYTES) ? NULL : spill(total, zeroed);
+    char *block =
+        fps_heap_budget_charge(total + GLIBC_OVERHEAD_BYTES) ? NULL : spill(total, zeroed);
     bool is_spilled = block != NULL;
     if (!is_spilled)
         block = check_allocated(zeroed ? glibc_calloc(1, total) : glibc_malloc(total), size_bytes);

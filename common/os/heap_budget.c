@@ -11,7 +11,7 @@ enum {
     /* Small blocks may exceed the budget by this much, so that only masses of them are spilled. */
     SMALL_BYTES = 32 << 10,
     SMALL_ALLOWANCE_BYTES = 8 << 20,
-    BATCH_BYTES = 64 << 10,    /* that a thread charges before the others see it */
+    BATCH_BYTES = 64 << 10,     /* that a thread charges before the others see it */
     MIN_SPARE_BYTES = 32 << 20, /* for stacks, code, the kernel and the pages of spill files */
     MIN_REVIEW_BYTES = 2 << 20,
     REVIEWS_PER_BUDGET = 16,
@@ -128,4 +128,10 @@ bool fps_heap_budget_overdraw(size_t size_bytes)
 void fps_heap_budget_refund(size_t size_bytes)
 {
     add(-(int64_t)size_bytes);
+}
+
+uint64_t fps_heap_budget_used_bytes(void)
+{
+    int64_t used = used_bytes; /* negative if a thread has yet to add its batch */
+    return (uint64_t)MAX(used, 0);
 }

@@ -22,3 +22,4 @@ bool fps_heap_budget_charge(size_t size_bytes);
 bool fps_heap_budget_overdraw(size_t size_bytes);
 
 void fps_heap_budget_refund(size_t size_bytes);
+uint64_t fps_heap_budget_used_bytes(void);

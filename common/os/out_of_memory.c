@@ -75,12 +75,13 @@ void fps_out_of_memory_use_sigterm(void)
     uses_sigterm = true;
 }
 
+/* nng reports a thread that it cannot start as a lack of memory. */
 static void on_glib_error(const char *domain, GLogLevelFlags level, const char *text, void *data)
 {
     const char *allocation = strstr(text, "failed to allocate ");
     if (allocation != NULL)
         fps_out_of_memory("cannot allocate %s", allocation + strlen("failed to allocate "));
-    if (strstr(text, "creating thread") != NULL || strstr(text, "Error creating thread") != NULL)
+    if (strstr(text, "creating thread") != NULL || strstr(text, "nng: Out of memory") != NULL)
         fps_out_of_memory("cannot start a thread, for want of memory or at the limit on processes "
                           "(ulimit -u, or the cgroup's pids.max)");
     g_log_default_handler(domain, level, text, data);
@@ -112,6 +113,7 @@ static void fit_address_space(void)
 void fps_out_of_memory_start(void)
 {
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_glib_error, NULL);
+    g_log_set_handler(NULL, G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_glib_error, NULL);
     /* Jansson would return NULL, and a document would silently lack a part. */
     json_set_alloc_funcs(g_malloc, g_free);
     if (fps_machine_address_space_bytes() != UINT64_MAX)

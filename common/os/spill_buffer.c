@@ -21,5 +21,6 @@ GBytes *fps_spill_buffer_new(size_t size_bytes, void **data, GError **error)
         return NULL;
     }
     struct iovec mapping = {*data, size_bytes};
-    return g_bytes_new_with_free_func(*data, size_bytes, unmap, g_memdup2(&mapping, sizeof mapping));
+    return g_bytes_new_with_free_func(*data, size_bytes, unmap,
+                                      g_memdup2(&mapping, sizeof mapping));
 }

@@ -111,7 +111,8 @@ static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
         (g_strv_contains(text_members, name) && size_bytes > MAX_TEXT_BYTES))
         return fps_fail(error, FPS_INVALID, "it is damaged: %s is repeated or too large", name);
     unpacker->member_bytes += size_bytes; /* a sparse member has more than the tar stream gives */
-    int fd = fps_expansion_check_whole(unpacker->bundle_bytes, unpacker->member_bytes, error) && fps_input_extractor_check_space(unpacker->packed, size_bytes, error)
+    int fd = fps_expansion_check_whole(unpacker->bundle_bytes, unpacker->member_bytes, error) &&
+                     fps_input_extractor_check_space(unpacker->packed, size_bytes, error)
                  ? fps_tmpdir_create(unpacker->packed, name, error)
                  : -1;
     if (fd < 0)

@@ -23,7 +23,8 @@ bool fps_input_extractor_check_space(const fps_tmpdir *tmpdir, uint64_t size_byt
 {
     g_autofree char *path = fps_tmpdir_path(tmpdir, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
-    return fps_spill_check(parent, size_bytes, error) || fps_fail_within(error, "cannot unpack the input: ");
+    return fps_spill_check(parent, size_bytes, error) ||
+           fps_fail_within(error, "cannot unpack the input: ");
 }
 
 fps_input_extractor *fps_input_extractor_new(fps_tmpdir *tmpdir, uint64_t max_bytes, GError **error)

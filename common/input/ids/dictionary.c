@@ -2,14 +2,18 @@
  * a slot is filled only once, so a hit is always right. A miss is retried under the lock. After the
  * table grows, the old one lasts until the lookup batches that use it end. */
 #include "common/input/ids/dictionary.h"
+
+#include "common/base/list.h"
 #include "common/os/hugepage.h"
+#include "common/os/machine.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 enum {
     INITIAL_SLOTS = FPS_SIZE(1 << 10, 8),
-    ARENA_BYTES = FPS_SIZE(16 << 20, FPS_MAX_ID_BYTES + 64),
+    FIRST_ARENA_BYTES = FPS_SIZE(256 << 10, FPS_MAX_ID_BYTES + 64),
+    ARENA_BYTES = FPS_SIZE(16 << 20, FIRST_ARENA_BYTES),
 };
 
 struct slot {
@@ -22,6 +26,11 @@ struct table {
     struct slot slots[];
 };
 
+struct arena {
+    char *entries; /* in the order of their indices */
+    size_t used_bytes, size_bytes;
+};
+
 struct fps_dictionary {
     GPtrArray *numeric_sets;
     const struct fps_dictionary_entry **entries; /* once it is closed */
@@ -29,8 +38,10 @@ struct fps_dictionary {
     GMutex lock;
     struct table *table; /* reference-counted */
     uint32_t entry_count;
-    GPtrArray *arenas;
-    size_t arena_used;
+    FPS_LIST(struct arena) arenas;
+    FPS_LIST(uint32_t) run_starts;
+    _Atomic uint32_t run;
+    uint64_t run_entry_bytes, max_run_bytes;
 };
 
 /* Uses huge pages: lookups are random, and with small pages TLB misses take most of their time. */
@@ -44,14 +55,41 @@ static struct table *table_new(size_t slots)
     return table;
 }
 
+static void free_set(void *numeric)
+{
+    g_free(((struct fps_numeric_ids *)numeric)->seen);
+    g_free(numeric);
+}
+
+/* Pages that are never touched cost nothing, so the words that are zero are not copied. */
+static void raise_bound(struct fps_numeric_ids *numeric, uint32_t bits)
+{
+    numeric->bound |= bits;
+    if (numeric->bound / 64 < numeric->words)
+        return;
+    size_t words = (size_t)1 << g_bit_storage(numeric->bound / 64);
+    uint64_t *seen = g_new0(uint64_t, words);
+    for (size_t word = 0; word < numeric->words; word++)
+        if (numeric->seen[word] != 0)
+            seen[word] = numeric->seen[word];
+    g_free(numeric->seen);
+    numeric->seen = seen;
+    numeric->words = words;
+}
+
 fps_dictionary *fps_dictionary_new(void)
 {
+    return fps_dictionary_new_with_runs(FPS_SIZE(fps_machine_memory_bytes() / 3, 1 << 10));
+}
+
+fps_dictionary *fps_dictionary_new_with_runs(uint64_t run_bytes)
+{
     fps_dictionary *dictionary = g_new0(fps_dictionary, 1);
-    dictionary->numeric_sets = g_ptr_array_new_with_free_func(g_free);
+    dictionary->numeric_sets = g_ptr_array_new_with_free_func(free_set);
     g_mutex_init(&dictionary->lock);
     dictionary->table = table_new(INITIAL_SLOTS);
-    dictionary->arenas = g_ptr_array_new_with_free_func(g_free);
-    dictionary->arena_used = ARENA_BYTES;
+    *fps_list_add(dictionary->run_starts) = 0;
+    dictionary->max_run_bytes = run_bytes;
     return dictionary;
 }
 
@@ -61,8 +99,16 @@ void fps_dictionary_free(fps_dictionary *dictionary)
     g_free(dictionary->entries);
     g_mutex_clear(&dictionary->lock);
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
-    g_ptr_array_unref(dictionary->arenas);
+    FPS_EACH (arena, dictionary->arenas)
+        g_free(arena->entries);
+    fps_list_clear(dictionary->arenas);
+    fps_list_clear(dictionary->run_starts);
     g_free(dictionary);
+}
+
+uint32_t fps_dictionary_run(const fps_dictionary *dictionary)
+{
+    return dictionary->run;
 }
 
 static const struct fps_dictionary_entry *entry_in(struct slot *slot)
@@ -100,20 +146,49 @@ static void grow(fps_dictionary *dictionary)
     g_atomic_rc_box_release(old);
 }
 
+static void start_run(fps_dictionary *dictionary)
+{
+    g_atomic_rc_box_release(dictionary->table);
+    dictionary->table = table_new(INITIAL_SLOTS);
+    *fps_list_add(dictionary->run_starts) = dictionary->entry_count;
+    dictionary->run_entry_bytes = 0;
+    dictionary->run++;
+}
+
+/* While the table grows, the old one and the new one are both in memory. */
+static void make_room(fps_dictionary *dictionary)
+{
+    uint32_t count = dictionary->entry_count - dictionary->run_starts.at[dictionary->run];
+    bool must_grow = count > dictionary->table->mask / 2;
+    uint64_t table_bytes =
+        (dictionary->table->mask + 1) * sizeof(struct slot) * (must_grow ? 3 : 1);
+    if (count > 0 && table_bytes + dictionary->run_entry_bytes > dictionary->max_run_bytes)
+        start_run(dictionary);
+    else if (must_grow)
+        grow(dictionary);
+}
+
+static struct arena *arena_for(fps_dictionary *dictionary, size_t size_bytes)
+{
+    size_t count = dictionary->arenas.count;
+    struct arena *arena = count > 0 ? &dictionary->arenas.at[count - 1] : NULL;
+    if (arena != NULL && arena->used_bytes + size_bytes <= arena->size_bytes)
+        return arena;
+    arena = fps_list_add(dictionary->arenas);
+    arena->size_bytes = count > 0 ? ARENA_BYTES : FIRST_ARENA_BYTES;
+    arena->entries = g_malloc(arena->size_bytes);
+    fps_prefer_huge_pages(arena->entries, arena->size_bytes);
+    return arena;
+}
+
 static const struct fps_dictionary_entry *entry_new(fps_dictionary *dictionary, struct fps_field id)
 {
     g_assert(id.size <= FPS_MAX_ID_BYTES);
-    size_t size = sizeof(struct fps_dictionary_entry) + (id.size + 3) / 4 * 4;
-    if (dictionary->arena_used + size > ARENA_BYTES) {
-        void *fresh = g_malloc(ARENA_BYTES);
-        fps_prefer_huge_pages(fresh, ARENA_BYTES);
-        g_ptr_array_add(dictionary->arenas, fresh);
-        dictionary->arena_used = 0;
-    }
-    char *arena = dictionary->arenas->pdata[dictionary->arenas->len - 1];
-    struct fps_dictionary_entry *entry =
-        (struct fps_dictionary_entry *)(arena + dictionary->arena_used);
-    dictionary->arena_used += size;
+    size_t size = fps_dictionary_entry_bytes(id.size);
+    struct arena *arena = arena_for(dictionary, size);
+    struct fps_dictionary_entry *entry = (void *)(arena->entries + arena->used_bytes);
+    arena->used_bytes += size;
+    dictionary->run_entry_bytes += size;
     entry->index = dictionary->entry_count++;
     entry->size = (uint32_t)id.size;
     memcpy(entry->text, id.text, id.size);
@@ -128,8 +203,7 @@ static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_fie
         return entry->index;
     if (dictionary->entry_count > FPS_MAX_IDS)
         return 0; /* fps_id_remap_new will refuse so many */
-    if (dictionary->entry_count > dictionary->table->mask / 2)
-        grow(dictionary);
+    make_room(dictionary);
     entry = entry_new(dictionary, id);
     put(dictionary->table, hash, entry);
     return entry->index;
@@ -139,6 +213,7 @@ void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
 {
     lookups->dictionary = dictionary;
     lookups->numeric = g_new0(struct fps_numeric_ids, 1);
+    raise_bound(lookups->numeric, 0);
     g_ptr_array_add(dictionary->numeric_sets, lookups->numeric);
     lookups->count = lookups->unmarked_count = 0;
 }
@@ -169,16 +244,20 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
 void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *temp_ids, size_t count)
 {
     struct fps_numeric_ids *numeric = lookups->numeric;
-    uint32_t bound = numeric->bound;
+    uint32_t bits = 0;
+#pragma omp simd reduction(| : bits)
+    for (size_t i = 0; i < count; i++)
+        bits |= temp_ids[i];
+    if ((bits & ~numeric->bound) != 0)
+        raise_bound(numeric, bits);
+    uint64_t *seen = numeric->seen;
     for (size_t i = 0; i < count; i++) {
         uint32_t temp_id = temp_ids[i];
         uint64_t bit = UINT64_C(1) << temp_id % 64;
         /* Most were seen before, and a store to a random place holds up the loads behind it. */
-        if ((numeric->seen[temp_id / 64] & bit) == 0)
-            numeric->seen[temp_id / 64] |= bit;
-        bound |= temp_id;
+        if ((seen[temp_id / 64] & bit) == 0)
+            seen[temp_id / 64] |= bit;
     }
-    numeric->bound = bound;
 }
 
 void fps_lookups_flush(struct fps_lookups *lookups)
@@ -209,24 +288,29 @@ static const struct fps_numeric_ids *merge_sets(GPtrArray *sets)
 {
     struct fps_numeric_ids *all = sets->pdata[0];
     while (sets->len > 1) {
-        g_autofree struct fps_numeric_ids *numeric = g_ptr_array_steal_index_fast(sets, 1);
-        all->bound |= numeric->bound;
+        const struct fps_numeric_ids *numeric = sets->pdata[1];
+        raise_bound(all, numeric->bound);
         for (size_t word = 0; word <= numeric->bound / 64; word++)
             if (numeric->seen[word] != 0)
                 all->seen[word] |= numeric->seen[word];
+        g_ptr_array_remove_index_fast(sets, 1);
     }
     return all;
 }
 
 struct fps_temp_ids fps_dictionary_close(fps_dictionary *dictionary)
 {
-    dictionary->entries = g_new(const struct fps_dictionary_entry *, dictionary->entry_count);
-    for (size_t i = 0; i <= dictionary->table->mask; i++) {
-        const struct fps_dictionary_entry *entry = entry_in(&dictionary->table->slots[i]);
-        if (entry != NULL)
-            dictionary->entries[entry->index] = entry;
-    }
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
+    dictionary->entries = g_new(const struct fps_dictionary_entry *, dictionary->entry_count);
+    FPS_EACH (arena, dictionary->arenas) {
+        for (size_t at = 0; at < arena->used_bytes;) {
+            const struct fps_dictionary_entry *entry = (const void *)(arena->entries + at);
+            dictionary->entries[entry->index] = entry;
+            at += fps_dictionary_entry_bytes(entry->size);
+        }
+    }
+    *fps_list_add(dictionary->run_starts) = dictionary->entry_count;
     return (struct fps_temp_ids){merge_sets(dictionary->numeric_sets), dictionary->entries,
-                                 dictionary->entry_count};
+                                 dictionary->entry_count, dictionary->run_starts.at,
+                                 dictionary->run + 1};
 }

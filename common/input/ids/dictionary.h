@@ -1,6 +1,10 @@
 /* A concurrent dictionary that interns the input's ids as 32-bit temporary ids. A temporary id
  * depends on thread timing, so it is only used while records are read. An id remap (id_remap.h)
- * then turns each into its canonical number. */
+ * then turns each into its canonical number.
+ *
+ * When its ids outgrow a third of the memory, the dictionary starts a new *run*: it stops searching
+ * those that it has, so they can stay on disk. An id then has a temporary id in each run that saw
+ * it, and the remap gives them all one number. */
 #pragma once
 
 #include "common/base/sizes.h"
@@ -16,14 +20,20 @@ enum {
 typedef struct fps_dictionary fps_dictionary;
 
 fps_dictionary *fps_dictionary_new(void);
+/* As above, with runs of about this size in memory. */
+fps_dictionary *fps_dictionary_new_with_runs(uint64_t run_bytes);
 void fps_dictionary_free(fps_dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_dictionary, fps_dictionary_free)
+
+/* While this stays the same, equal ids get equal temporary ids. Any thread. */
+uint32_t fps_dictionary_run(const fps_dictionary *dictionary);
 
 /* A bitmap of the numeric ids that one thread has seen. A shared bitmap would bounce cache lines
  * between cores. */
 struct fps_numeric_ids {
-    uint32_t bound;                           /* no id in the set is higher */
-    uint64_t seen[FPS_NUMERIC_ID_LIMIT / 64]; /* pages that are never touched cost nothing */
+    uint32_t bound; /* no id in the set is higher */
+    uint64_t *seen; /* reaches `bound` */
+    size_t words;
 };
 
 /* One thread's lookups. They are batched, so that their cache misses overlap. */
@@ -75,6 +85,11 @@ struct fps_dictionary_entry {
     char text[];
 };
 
+static inline size_t fps_dictionary_entry_bytes(size_t id_bytes)
+{
+    return sizeof(struct fps_dictionary_entry) + (id_bytes + 3) / 4 * 4;
+}
+
 static inline struct fps_field fps_dictionary_entry_id(const struct fps_dictionary_entry *entry)
 {
     return (struct fps_field){entry->text, entry->size};
@@ -85,6 +100,8 @@ struct fps_temp_ids {
     const struct fps_numeric_ids *numeric;
     const struct fps_dictionary_entry **entries; /* by index */
     uint32_t entry_count;
+    const uint32_t *run_starts; /* the first index of each run, and then `entry_count` */
+    size_t run_count;
 };
 
 /* Ends the lookups, which must all be flushed. */

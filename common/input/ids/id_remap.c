@@ -1,13 +1,10 @@
 #include "common/input/ids/id_remap.h"
 
-#include <stdlib.h>
+#include "common/input/ids/sorted_entries.h"
 
 enum {
     /* Numeric ids index their numbers directly if that takes at most this many words for each. */
     MAX_WORDS_PER_ID = 8,
-    KEY_TEXT_BYTES = 6,
-    KEY_DIGITS = 15,
-    KEY_DIGIT_BITS = 50,
 };
 
 struct fps_id_remap {
@@ -17,58 +14,6 @@ struct fps_id_remap {
     uint32_t *entry_numbers;
     uint32_t numeric_slots, entry_count; /* the lengths of numeric_numbers and entry_numbers */
 };
-
-/* `key` holds an id's size and first bytes, which decide most comparisons without reading
- * `entry`. */
-struct sortable {
-    uint64_t key;
-    const struct fps_dictionary_entry *entry;
-};
-
-static int compare_sortables(const void *first, const void *second)
-{
-    const struct sortable *a = first, *b = second;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return fps_field_compare(fps_dictionary_entry_id(a->entry), fps_dictionary_entry_id(b->entry));
-}
-
-static uint64_t text_key(const struct fps_dictionary_entry *entry)
-{
-    uint64_t key = entry->size;
-    for (size_t i = 0; i < KEY_TEXT_BYTES; i++)
-        key = key << 8 | (i < entry->size ? (uint8_t)entry->text[i] : 0);
-    return key;
-}
-
-/* Six bytes tell only a million numbers apart, so ids that are all digits get denser keys. Returns
- * false if the bytes that the key covers are not digits. */
-static bool digit_key(const struct fps_dictionary_entry *entry, uint64_t *key)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < MIN(entry->size, KEY_DIGITS); i++) {
-        if (entry->text[i] < '0' || entry->text[i] > '9')
-            return false;
-        value = 10 * value + (uint64_t)(entry->text[i] - '0');
-    }
-    *key = (uint64_t)entry->size << KEY_DIGIT_BITS | value;
-    return true;
-}
-
-/* The result ends with a NULL entry. */
-static struct sortable *sort_entries(const struct fps_temp_ids *temp_ids)
-{
-    struct sortable *sorted = g_new0(struct sortable, (size_t)temp_ids->entry_count + 1);
-    bool are_digits = true;
-    for (size_t i = 0; i < temp_ids->entry_count; i++) {
-        sorted[i].entry = temp_ids->entries[i];
-        are_digits = are_digits && digit_key(sorted[i].entry, &sorted[i].key);
-    }
-    for (size_t i = 0; !are_digits && i < temp_ids->entry_count; i++)
-        sorted[i].key = text_key(sorted[i].entry);
-    qsort(sorted, temp_ids->entry_count, sizeof *sorted, compare_sortables);
-    return sorted;
-}
 
 /* Also fills `before`, unless it is NULL. */
 static uint32_t count_numeric(const struct fps_numeric_ids *numeric, uint32_t *before)
@@ -97,7 +42,7 @@ static inline uint32_t *number_of(const fps_id_remap *remap, uint32_t temp_id)
 
 struct merger {
     const fps_id_remap *remap;
-    const struct sortable *next;
+    const struct fps_sortable *next;
     fps_ids *ids;
     uint32_t count;
 };
@@ -134,13 +79,31 @@ static void merge(struct merger *merger, const struct fps_numeric_ids *numeric)
     append_entries(merger, NULL);
 }
 
+static fps_ids *number_ids(fps_id_remap *remap, const struct fps_temp_ids *temp_ids,
+                           uint32_t numeric_count)
+{
+    g_auto(fps_sorted_entries) sorted = fps_sorted_entries_of(temp_ids);
+    fps_ids *ids = fps_ids_new(numeric_count + sorted.count);
+    remap->entry_count = temp_ids->entry_count;
+    remap->entry_numbers = g_new0(uint32_t, sorted.count);
+    merge(&(struct merger){remap, sorted.at, ids, 0}, remap->numeric);
+    if (sorted.new_indices == NULL)
+        return ids;
+    for (uint32_t index = 0; index < remap->entry_count; index++)
+        sorted.new_indices[index] = remap->entry_numbers[sorted.new_indices[index]];
+    g_free(remap->entry_numbers);
+    remap->entry_numbers = g_steal_pointer(&sorted.new_indices);
+    return ids;
+}
+
 fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError **error)
 {
     struct fps_temp_ids temp_ids = fps_dictionary_close(dictionary);
     const struct fps_numeric_ids *numeric = temp_ids.numeric;
     uint32_t numeric_count = count_numeric(numeric, NULL);
     if (temp_ids.entry_count > FPS_MAX_IDS - numeric_count) {
-        fps_set_error(error, FPS_INVALID, "the input has over %u different ids", FPS_MAX_IDS);
+        fps_set_error(error, FPS_INVALID, "the input has over %u different ids%s", FPS_MAX_IDS,
+                      temp_ids.run_count > 1 ? ", or too many for this machine's memory" : "");
         return NULL;
     }
     fps_id_remap *remap = g_new0(fps_id_remap, 1);
@@ -148,15 +111,11 @@ fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError
     bool direct = numeric->bound / MAX_WORDS_PER_ID < numeric_count;
     remap->numeric_slots = direct ? numeric->bound + 1 : numeric_count;
     remap->numeric_numbers = g_new0(uint32_t, remap->numeric_slots);
-    remap->entry_count = temp_ids.entry_count;
-    remap->entry_numbers = g_new(uint32_t, temp_ids.entry_count);
     if (!direct) {
         remap->numeric_before = g_new0(uint32_t, numeric->bound / 64 + 1);
         count_numeric(numeric, remap->numeric_before);
     }
-    g_autofree struct sortable *sorted = sort_entries(&temp_ids);
-    *ids = fps_ids_new(numeric_count + temp_ids.entry_count);
-    merge(&(struct merger){remap, sorted, *ids, 0}, numeric);
+    *ids = number_ids(remap, &temp_ids, numeric_count);
     return remap;
 }
 

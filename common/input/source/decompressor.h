@@ -13,7 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_decompressor, fps_decompressor_free)
 /* The compression's name, such as "gzip", or NULL. Valid as long as the decompressor is. */
 const char *fps_decompressor_compression(const fps_decompressor *decompressor);
 
-/* Gets fewer than `size_bytes` only at the end, and fails past the limit of expansion.h. One thread at a time. */
+/* Gets fewer than `size_bytes` only at the end, and fails past the limit of expansion.h. One thread
+ * at a time. */
 bool fps_decompressor_read(fps_decompressor *decompressor, void *data, size_t size_bytes,
                            size_t *got_bytes, GError **error);
 

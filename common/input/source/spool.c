@@ -71,7 +71,9 @@ bool fps_spool_add(fps_spool *spool, GBytes *block, size_t *index, GError **erro
     g_autoptr(GBytes) bytes = block;
     struct block placed;
     return place_block(spool, bytes, &placed, index, error) &&
-           (placed.held != NULL || fps_spill_write(spool->spill_dir, spool->fd, g_bytes_get_data(bytes, NULL), placed.size_bytes, placed.offset, error));
+           (placed.held != NULL ||
+            fps_spill_write(spool->spill_dir, spool->fd, g_bytes_get_data(bytes, NULL),
+                            placed.size_bytes, placed.offset, error));
 }
 
 size_t fps_spool_count(const fps_spool *spool)

@@ -6,7 +6,8 @@
 
 typedef struct fps_spool fps_spool;
 
-/* Spills into an unlinked file in `spill_dir` once `memory_bytes` are held, or while the heap's budget has no room (heap_budget.h). */
+/* Spills into an unlinked file in `spill_dir` once `memory_bytes` are held, or while the heap's
+ * budget has no room (heap_budget.h). */
 fps_spool *fps_spool_new(uint64_t memory_bytes, const char *spill_dir);
 void fps_spool_free(fps_spool *spool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_spool, fps_spool_free)

@@ -74,6 +74,20 @@ bool fps_term_buffer_add_document(struct fps_term_buffer *buffer, uint64_t line,
     return true;
 }
 
+/* For a document during which the dictionary began a new run. */
+static void unify_temp_ids(struct fps_term_buffer *buffer)
+{
+    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+    struct fps_term *term = (void *)buffer->terms->data;
+    for (char *word = buffer->words->str; *word != '\0'; word += strlen(word) + 1, term++) {
+        const struct fps_term *first = g_hash_table_lookup(firsts, word);
+        if (first != NULL)
+            term->word = first->word;
+        else
+            g_hash_table_insert(firsts, word, term);
+    }
+}
+
 /* Leaves one term for each word. No word is a number, so none is a numeric id. */
 static void merge_repeats(struct fps_term_buffer *buffer, size_t count)
 {
@@ -103,6 +117,7 @@ bool fps_term_buffer_add_text(struct fps_term_buffer *buffer, uint64_t line, str
     g_array_set_size(buffer->terms, (guint)(buffer->words->len / 3));
     g_string_append_len(buffer->words, padding, sizeof padding);
     size_t count = 0;
+    uint32_t run = fps_dictionary_run(buffer->lookups.dictionary);
     for (const char *at = buffer->words->str; *at != '\0'; count++) {
         struct fps_field word = {at, strlen(at)};
         fps_lookups_add(&buffer->lookups, word,
@@ -110,6 +125,8 @@ bool fps_term_buffer_add_text(struct fps_term_buffer *buffer, uint64_t line, str
         at += word.size + 1;
     }
     fps_lookups_flush(&buffer->lookups);
+    if (fps_dictionary_run(buffer->lookups.dictionary) != run)
+        unify_temp_ids(buffer);
     merge_repeats(buffer, count);
     return fps_term_buffer_add_document(buffer, line, id, error);
 }
