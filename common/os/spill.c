@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -80,7 +81,7 @@ static bool has_room(const char *folder, uint64_t size_bytes, struct fps_spill_f
 bool fps_spill_check(const char *folder, uint64_t size_bytes, GError **error)
 {
     struct fps_spill_failure failure;
-    return has_room(folder, size_bytes, &failure) ||
+    return size_bytes < CHECK_EVERY_BYTES || has_room(folder, size_bytes, &failure) ||
            fps_fail(error, FPS_FAILED, "%s", failure.text);
 }
 
@@ -99,6 +100,7 @@ static int open_allocated(const char *folder, size_t size_bytes)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/spill-XXXXXX", folder);
+    mkdir(folder, 0700);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return -1;

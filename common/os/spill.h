@@ -9,7 +9,8 @@
 /* The default folder for data that does not fit in memory. */
 const char *fps_spill_dir(void);
 
-/* Fails unless `size_bytes` more may be written into `folder`, which must exist. */
+/* Fails unless `size_bytes` more may be written into `folder`, which must exist. A MiB or two
+ * always may. */
 bool fps_spill_check(const char *folder, uint64_t size_bytes, GError **error);
 
 /* fps_file_write for a file in `folder` that grows. It checks the limit every few MiB. */

@@ -79,7 +79,7 @@ static void raise_bound(struct fps_numeric_ids *numeric, uint32_t bits)
 
 fps_dictionary *fps_dictionary_new(void)
 {
-    return fps_dictionary_new_with_runs(FPS_SIZE(fps_machine_memory_bytes() / 3, 1 << 10));
+    return fps_dictionary_new_with_runs(FPS_SIZE(fps_machine_shared_memory_bytes() / 3, 1 << 10));
 }
 
 fps_dictionary *fps_dictionary_new_with_runs(uint64_t run_bytes)

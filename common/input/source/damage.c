@@ -20,6 +20,8 @@ void fps_source_blame_damage(const fps_source *source, GError **error)
     for (size_t i = 0; i < fps_source_file_count(source); i++) {
         const struct fps_source_file *file = fps_source_file_at(source, i);
         GError *damage = NULL;
+        if (fps_expansion_is_exceeded(file->expansion))
+            return;
         if (file->size_bytes <= MAX_CHECKED_BYTES &&
             strstr((*error)->message, file->name) != NULL && !check_file(file, &damage)) {
             g_clear_error(error);

@@ -39,12 +39,16 @@ struct fps_decompressor {
     uint8_t buffer[BUFFER_BYTES];
 };
 
+static uint64_t packed_bytes(const fps_decompressor *layer)
+{
+    while (layer->inner != NULL)
+        layer = layer->inner;
+    return layer->offset;
+}
+
 static bool check_expansion(const fps_decompressor *layer, GError **error)
 {
-    const fps_decompressor *plain = layer;
-    while (plain->inner != NULL)
-        plain = plain->inner;
-    return fps_expansion_check(layer->file->expansion, plain->offset, layer->offset, error) ||
+    return fps_expansion_check(layer->file->expansion, packed_bytes(layer), layer->offset, error) ||
            fps_fail_within(error, "%s: ", layer->file->name);
 }
 
@@ -274,6 +278,25 @@ static size_t take_buffered(fps_decompressor *layer, void *data, size_t size_byt
     return taken;
 }
 
+/* Drops what is buffered, and decodes more. */
+static bool skip_buffer(fps_decompressor *layer, GError **error)
+{
+    layer->start = layer->end;
+    return fill(layer, error);
+}
+
+/* Decompresses the file anew, past the reader's place and for as long as it stays suspect. */
+static bool scan_ahead(const fps_decompressor *reader, GError **error)
+{
+    g_autoptr(fps_decompressor) ahead = fps_decompressor_open(reader->file, error);
+    bool ok = ahead != NULL;
+    while (ok && buffered_bytes(ahead) > 0 &&
+           (ahead->offset < reader->offset ||
+            fps_expansion_is_suspect(packed_bytes(ahead), ahead->offset)))
+        ok = skip_buffer(ahead, error);
+    return ok;
+}
+
 /* A large read goes straight into `data`. */
 bool fps_decompressor_read(fps_decompressor *decompressor, void *data, size_t size_bytes,
                            size_t *got_bytes, GError **error)
@@ -287,14 +310,14 @@ bool fps_decompressor_read(fps_decompressor *decompressor, void *data, size_t si
     else if (wanted > 0 && (ok = fill(decompressor, error)))
         more = take_buffered(decompressor, rest, wanted);
     *got_bytes += more;
-    return ok;
+    return ok && (!fps_expansion_wants_scan(decompressor->file->expansion) ||
+                  scan_ahead(decompressor, error));
 }
 
 bool fps_decompressor_check_rest(fps_decompressor *decompressor, GError **error)
 {
     while (decompressor->inner != NULL) {
-        decompressor->start = decompressor->end;
-        if (!fill(decompressor, error))
+        if (!skip_buffer(decompressor, error))
             return false;
         if (buffered_bytes(decompressor) == 0)
             break;

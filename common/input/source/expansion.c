@@ -15,10 +15,10 @@ static void raise_suspect_bytes(struct fps_expansion *expansion, uint64_t size_b
 bool fps_expansion_check(struct fps_expansion *expansion, uint64_t packed_bytes,
                          uint64_t size_bytes, GError **error)
 {
-    if (size_bytes / FPS_MAX_EXPANSION <= packed_bytes)
+    if (!fps_expansion_is_suspect(packed_bytes, size_bytes))
         return true;
     raise_suspect_bytes(expansion, size_bytes);
-    if (*expansion->input_suspect_bytes <= FPS_MAX_SUSPECT_BYTES)
+    if (!fps_expansion_is_exceeded(expansion))
         return true;
     g_autofree char *packed = g_format_size(packed_bytes);
     g_autofree char *size = g_format_size(size_bytes);
@@ -29,8 +29,16 @@ bool fps_expansion_check(struct fps_expansion *expansion, uint64_t packed_bytes,
                     packed, size, max, FPS_MAX_EXPANSION);
 }
 
+bool fps_expansion_wants_scan(struct fps_expansion *expansion)
+{
+    return expansion->suspect_bytes > 0 &&
+           *expansion->input_suspect_bytes > FPS_MAX_SUSPECT_BYTES / 64 &&
+           !atomic_exchange(&expansion->is_scanned, true);
+}
+
 bool fps_expansion_check_whole(uint64_t packed_bytes, uint64_t size_bytes, GError **error)
 {
     _Atomic uint64_t total = 0;
-    return fps_expansion_check(&(struct fps_expansion){0, &total}, packed_bytes, size_bytes, error);
+    return fps_expansion_check(&(struct fps_expansion){.input_suspect_bytes = &total}, packed_bytes,
+                               size_bytes, error);
 }
