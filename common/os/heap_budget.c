@@ -13,6 +13,7 @@ enum {
     SMALL_ALLOWANCE_BYTES = 8 << 20,
     BATCH_BYTES = 64 << 10,     /* that a thread charges before the others see it */
     MIN_SPARE_BYTES = 32 << 20, /* for stacks, code, the kernel and the pages of spill files */
+    MAX_SPARE_BYTES = 1 << 30,
     MIN_REVIEW_BYTES = 2 << 20,
     REVIEWS_PER_BUDGET = 16,
 };
@@ -27,7 +28,7 @@ static _Thread_local int64_t batched_bytes;
 static int64_t spare_bytes(void)
 {
     uint64_t memory = fps_machine_shared_memory_bytes();
-    return (int64_t)CLAMP(memory / 16, MIN(MIN_SPARE_BYTES, memory / 2), 32 * MIN_SPARE_BYTES);
+    return (int64_t)CLAMP(memory / 16, MIN(MIN_SPARE_BYTES, memory / 2), MAX_SPARE_BYTES);
 }
 
 static int64_t free_bytes(void)
@@ -61,8 +62,9 @@ static void review(int64_t wanted_bytes)
 
 static void review_if_due(int64_t wanted_bytes)
 {
-    if ((unreviewed_bytes += wanted_bytes) <
-        MAX(ceiling_bytes / REVIEWS_PER_BUDGET, MIN_REVIEW_BYTES))
+    int64_t unreviewed = atomic_fetch_add(&unreviewed_bytes, wanted_bytes) + wanted_bytes;
+    int64_t ceiling = ceiling_bytes;
+    if (unreviewed < MAX(ceiling / REVIEWS_PER_BUDGET, MIN_REVIEW_BYTES))
         return;
     unreviewed_bytes = 0;
     review(wanted_bytes);

@@ -36,6 +36,20 @@ static uint64_t stalled_bytes(const struct rusage *before, const struct rusage *
                          faults * MAX_FAULT_BYTES);
 }
 
+/* Blocks that were allocated early stay in memory, even if they are seldom read. */
+static _Noreturn void give_up(uint64_t spilled_bytes)
+{
+    uint64_t held_mib = fps_heap_budget_used_bytes() >> 20;
+    uint64_t memory_mib = fps_machine_shared_memory_bytes() >> 20;
+    fps_out_of_memory(
+        "ids, words, categories and parameters take %" PRIu64 " MiB so far, and are "
+        "read at random, which is too slow with %" PRIu64 " MiB of memory and the "
+        "rest on disk; give flexpsctl more memory, or the job fewer distinct values%s",
+        held_mib + (spilled_bytes >> 20), memory_mib,
+        held_mib > memory_mib / 3 ? ", or try a low --memory, which leaves more to the data in use"
+                                  : "");
+}
+
 static void *watch(G_GNUC_UNUSED void *unused)
 {
     struct rusage before, after;
@@ -49,12 +63,7 @@ static void *watch(G_GNUC_UNUSED void *unused)
         read_bytes = more > 0 ? read_bytes + more : 0;
         spilled_bytes = more > 0 ? MAX(spilled_bytes, now) : 0;
     }
-    fps_out_of_memory("ids, words, categories and parameters take %" PRIu64
-                      " MiB so far, and are read at random, "
-                      "which is too slow with %" PRIu64 " MiB of memory and the rest on disk; give "
-                      "flexpsctl more memory, or the job fewer distinct values",
-                      (fps_heap_budget_used_bytes() + spilled_bytes) >> 20,
-                      fps_machine_shared_memory_bytes() >> 20);
+    give_up(spilled_bytes);
 }
 
 void fps_thrashing_watch(void)

@@ -158,6 +158,9 @@ START_TEST(a_cap_needs_no_option_and_leaves_the_model_the_same)
     struct command *capped = run_capped(0, ctl_line(&cluster, "run job.json --json"));
     struct command *uncapped = command_run(0, "flexpsctl run job.json --local --workers 1 --json");
     ck_assert_str_eq(digest_of(capped), digest_of(uncapped));
+    const char *predict = "flexpsctl predict job-out input";
+    if (_i == WORDS)
+        ck_assert(strcmp(run_capped(0, predict)->out, command_run(0, "%s", predict)->out) == 0);
 }
 END_TEST
 
