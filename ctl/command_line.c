@@ -16,7 +16,7 @@ static const struct fps_command commands[] = {
      "run a job and write its output folder"},
     {"check", "JOB", "set memory dataset", fps_command_check,
      "validate a job, read its input and show the plan"},
-    {"predict", "DIR FILE", "top probabilities header set", fps_command_predict,
+    {"predict", "DIR FILE", "top probabilities header set memory", fps_command_predict,
      "apply the model in an output folder to new records"},
     {"report", "DIR", "", fps_command_report, "write report.html into an output folder"},
     {"stream", "JOB", "follow:file output set timeout local workers threads memory",

@@ -32,7 +32,7 @@ static const struct option {
     OPTION("dataset", FILENAME_ARRAY, dataset, "SITE=PATH",
            "a site of a federated job on this machine, and its data"),
     OPTION("memory", FILENAME, memory, "MIB",
-           "spill input to disk beyond this; a quarter of memory by default"),
+           "the most memory for data; the rest is spilled to disk"),
     OPTION("top", FILENAME, top, "N", "list each user's best N unseen items"),
     OPTION("probabilities", NONE, probabilities, NULL,
            "print the probability of each class, not the likeliest"),

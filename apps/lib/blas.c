@@ -1,9 +1,12 @@
 #include "apps/lib/blas.h"
 
 #include "apps/lib/blas_locking.h"
+#include "common/os/machine.h"
+#include "common/os/out_of_memory.h"
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define LIBRARY "libopenblas.so.0"
 #define MAX_THREADS_OPTION "MAX_THREADS="
@@ -60,7 +63,27 @@ static size_t max_calls(const struct queries *queries)
     const char *option = strstr(queries->openblas_get_config(), MAX_THREADS_OPTION);
     size_t threads =
         option != NULL ? g_ascii_strtoull(option + strlen(MAX_THREADS_OPTION), NULL, 10) : 1;
-    return MAX(2 * threads, MIN_BUFFERS) - RESERVED_BUFFERS;
+    size_t pool = MAX(2 * threads, MIN_BUFFERS) - RESERVED_BUFFERS;
+    return MIN(pool, fps_machine_blas_buffers());
+}
+
+/* OpenBLAS tries for ever to map a buffer, and keeps those that it has. So under a limit on address
+ * space it gets them all now, if they fit. */
+static void map_buffers(void *library, size_t count)
+{
+    void *(*take)(int) = dlsym(library, "blas_memory_alloc");
+    void (*release)(void *) = dlsym(library, "blas_memory_free");
+    if (fps_machine_address_space_bytes() == UINT64_MAX || take == NULL || release == NULL)
+        return;
+    size_t size_bytes = count * FPS_BLAS_BUFFER_BYTES;
+    void *probe = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (probe == MAP_FAILED)
+        fps_out_of_memory("OpenBLAS needs %zu MiB more of address space", size_bytes >> 20);
+    munmap(probe, size_bytes);
+    g_autoptr(GPtrArray) buffers = g_ptr_array_new_full((guint)count, release);
+    while (buffers->len < count)
+        g_ptr_array_add(buffers, take(0));
 }
 
 static bool load(struct fps_blas *blas, GError **error)
@@ -74,7 +97,9 @@ static bool load(struct fps_blas *blas, GError **error)
     blas->description = describe(&queries);
     bool pool_has_lock =
         queries.openblas_get_parallel() != SERIAL_BUILD || fps_blas_lock_buffer_pool(library);
-    fps_blas_limit_calls(blas, pool_has_lock ? max_calls(&queries) : 1);
+    size_t calls = pool_has_lock ? max_calls(&queries) : 1;
+    map_buffers(library, calls);
+    fps_blas_limit_calls(blas, calls);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/os/daemon.h"
+#include "common/os/out_of_memory.h"
 
 #include "common/base/parallel.h"
 #include <locale.h>
@@ -240,6 +241,7 @@ void fps_process_start(const char *program)
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
     mallopt(M_ARENA_MAX, (int)fps_core_count());
+    fps_out_of_memory_start();
     /* Under a sanitizer nothing else initializes glibc's allocator, and two threads must not race
      * to do so. */
     fps_process_trim();
