@@ -13,6 +13,7 @@
 struct group {
     char folder[PATH_MAX];
     bool unified; /* cgroup v2 */
+    const struct fps_cgroups *cgroups;
 };
 
 typedef uint64_t measure_fn(const struct group *group);
@@ -35,7 +36,11 @@ static uint64_t memory_limit(const struct group *group)
 {
     uint64_t max = read_limit(group, group->unified ? "memory.max" : "memory.limit_in_bytes");
     uint64_t high = group->unified ? read_limit(group, "memory.high") : UINT64_MAX;
-    return MIN(max, high) < MAX_LIMIT_BYTES ? MIN(max, high) : UINT64_MAX;
+    if (MIN(max, high) >= MAX_LIMIT_BYTES)
+        return UINT64_MAX;
+    if (group->cgroups->on_memory_limit != NULL)
+        group->cgroups->on_memory_limit(group->cgroups->self, group->folder, MIN(max, high));
+    return MIN(max, high);
 }
 
 static uint64_t free_memory(const struct group *group)
@@ -63,10 +68,11 @@ static uint64_t cores(const struct group *group)
 
 /* A container may see its own cgroup mounted as the root, under the host's name for it. The folders
  * below the root are then missing, and have no limit. */
-static uint64_t min_over_ancestors(const char *root, const char *hierarchy, const char *path,
+static uint64_t min_over_ancestors(const struct fps_cgroups *cgroups, const char *hierarchy, const char *path,
                                    measure_fn *measure)
 {
-    struct group group = {.unified = *hierarchy == '\0'};
+    const char *root = cgroups->root;
+    struct group group = {.unified = *hierarchy == '\0', cgroups};
     snprintf(group.folder, sizeof group.folder, "%s/%s%s", root, hierarchy, path);
     char *below_root = group.folder + strlen(root) + 1 + strlen(hierarchy);
     uint64_t min = measure(&group);
@@ -99,7 +105,7 @@ static uint64_t min_over_cgroups(struct fps_cgroups cgroups, const char *control
         if (line == NULL || (*controllers != '\0' && !lists(controllers, controller)))
             continue;
         uint64_t value =
-            min_over_ancestors(cgroups.root, *controllers != '\0' ? controller : "", line, measure);
+            min_over_ancestors(&cgroups, *controllers != '\0' ? controller : "", line, measure);
         min = MIN(min, value);
     }
     return min;

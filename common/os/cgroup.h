@@ -8,9 +8,12 @@
 struct fps_cgroups {
     const char *memberships; /* a file in the format of /proc/self/cgroup */
     const char *root;        /* where the hierarchies are mounted */
+    /* Optional: hears of each memory limit that is read, the innermost first. */
+    void (*on_memory_limit)(void *self, const char *folder, uint64_t size_bytes);
+    void *self;
 };
 
-#define FPS_OWN_CGROUPS ((struct fps_cgroups){"/proc/self/cgroup", "/sys/fs/cgroup"})
+#define FPS_OWN_CGROUPS ((struct fps_cgroups){"/proc/self/cgroup", .root = "/sys/fs/cgroup"})
 
 /* memory.high counts as a limit, since without swap a process above it all but stops. */
 uint64_t fps_cgroup_memory_bytes(struct fps_cgroups cgroups);

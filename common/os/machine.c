@@ -25,7 +25,7 @@ uint64_t fps_machine_shared_memory_bytes(void)
     return known_bytes;
 }
 
-/* The systemd units hide /proc/meminfo. */
+/* A sandbox may hide /proc/meminfo. */
 uint64_t fps_machine_free_memory_bytes(void)
 {
     struct fps_kernel_file file;

@@ -9,7 +9,7 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 
-/* Uses CPUID, because the systemd units hide /proc/cpuinfo. */
+/* Uses CPUID, because a sandbox may hide /proc/cpuinfo. */
 static char *describe_cpu(void)
 {
     unsigned brand[3][4] = {{0}};

@@ -4,7 +4,7 @@
 
 static struct fps_cgroups member_of(const char *memberships)
 {
-    return (struct fps_cgroups){test_write("memberships", memberships), test_path("fs")};
+    return (struct fps_cgroups){test_write("memberships", memberships), .root = test_path("fs")};
 }
 
 START_TEST(the_lowest_memory_limit_of_v2_counts_be_it_an_ancestors_or_memory_high)
