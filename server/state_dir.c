@@ -1,6 +1,9 @@
 #include "server/state_dir.h"
 
+#include "common/base/log.h"
+#include "common/os/file_lock.h"
 #include "common/os/machine.h"
+#include "server/catalog/job_blobs.h"
 #include "server/table/control/checkpoint_store.h"
 
 #include <errno.h>
@@ -12,43 +15,57 @@ enum {
     BALLAST_BYTES = 1 << 20
 };
 
-/* A long-running server locks the folder exclusively. Local servers share it with each other. */
+/* A long-running server locks the folder exclusively. Local servers share it with each other.
+ * flexps 0.1.0 takes only a flock, which on a network file system is the same lock. */
 bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError **error)
 {
     const char *folder = config->state_dir;
-    g_autofree char *path = g_build_filename(folder, "lock", NULL);
     if (g_mkdir_with_parents(folder, 0700) == 0)
-        *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        *fd = fps_lock_file_open(folder, "lock");
     if (*fd < 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot use %s as the state folder", folder);
-    if (flock(*fd, (config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
+    if (fps_file_try_lock(*fd, 0, config->local ? FPS_SHARED : FPS_EXCLUSIVE) &&
+        (!fps_file_is_local(*fd) || flock(*fd, (config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0))
         return true;
     if (errno == EWOULDBLOCK)
         return fps_fail(error, FPS_CONFLICT, "another server is using the state folder %s", folder);
-    return fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
+    return fps_fail_errno(error, FPS_FAILED,
+                          "cannot lock the state folder %s; name another with --state-dir", folder);
 }
 
-static bool clean_up_abandoned_jobs(fps_server *server, GError **error)
+/* Erases the checkpoints that a crash left behind: those of a job that the catalog knows to have
+ * succeeded or been cancelled. */
+static void erase_stale_checkpoints(const fps_server *server)
 {
-    g_auto(GStrv) unfinished = fps_catalog_fail_abandoned(server->catalog, error)
-                                   ? fps_catalog_unfinished_jobs(server->catalog, error)
-                                   : NULL;
-    if (unfinished != NULL)
-        fps_checkpoint_store_gc(server->config->state_dir, (const char *const *)unfinished);
-    return unfinished != NULL;
+    g_autofree char *folder = fps_checkpoint_store_folder(server->config->state_dir, NULL);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *id; dir != NULL && (id = g_dir_read_name(dir)) != NULL;) {
+        g_auto(fps_catalog_job) job = {0};
+        if (fps_catalog_get_job(server->catalog, id, &job, NULL) && job.ended_at != NULL &&
+            strcmp(job.record.submission.id, id) == 0 && !fps_catalog_job_has_failed(&job))
+            fps_job_erase_checkpoints(server->config->state_dir, &job);
+    }
 }
 
-/* Every server shares a second lock. One that finds itself alone knows that the
+/* Other jobs can run whether or not this succeeds. */
+static void clean_up_abandoned_jobs(const fps_server *server)
+{
+    g_autoptr(GError) error = NULL;
+    if (!fps_catalog_fail_abandoned(server->catalog, &error))
+        fps_log("%s", error->message);
+    erase_stale_checkpoints(server);
+}
+
+/* Every server, on every host, shares a second lock. One that finds itself alone knows that the
  * unfinished jobs of local runs will never end. */
 static bool take_presence_lock(fps_server *server, GError **error)
 {
-    g_autofree char *path = g_build_filename(server->config->state_dir, "presence", NULL);
-    server->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_EX | LOCK_NB) == 0 &&
-        !clean_up_abandoned_jobs(server, error))
-        return false;
-    return (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_SH) == 0) ||
-           fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
+    const char *folder = server->config->state_dir;
+    server->presence_fd = fps_lock_file_open(folder, "presence");
+    if (server->presence_fd >= 0 && fps_file_try_lock(server->presence_fd, 0, FPS_EXCLUSIVE))
+        clean_up_abandoned_jobs(server);
+    return (server->presence_fd >= 0 && fps_file_lock(server->presence_fd, 0, FPS_SHARED)) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot lock %s/presence", folder);
 }
 
 static bool ensure_token(const fps_server *server, const char *name, struct fps_token *token,
@@ -94,6 +111,16 @@ static void update_ballast(const char *folder)
     }
 }
 
+/* Local servers on several hosts may share a folder, and a long-running server never does. */
+static bool open_catalog(fps_server *server, GError **error)
+{
+    const char *folder = server->config->state_dir;
+    bool local = server->config->local;
+    return ((local && fps_file_is_local(server->lock_fd)) ||
+            fps_catalog_set_shared(folder, local, error)) &&
+           (server->catalog = fps_catalog_open(folder, error)) != NULL;
+}
+
 bool fps_state_dir_open(fps_server *server, GError **error)
 {
     const char *folder = server->config->state_dir;
@@ -106,8 +133,8 @@ bool fps_state_dir_open(fps_server *server, GError **error)
     if (!fps_state_dir_lock(server->config, &server->lock_fd, error))
         return false;
     update_ballast(folder);
-    return (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
-           (server->catalog = fps_catalog_open(folder, error)) != NULL &&
+    return open_catalog(server, error) &&
+           (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
            take_presence_lock(server, error) &&
            (server->config->local || ensure_tokens(server, error));
 }

@@ -1,13 +1,12 @@
 /* Garbage collection of a store: abandoned partial files, cache eviction (LRU), and blobs and refs
  * that no run needs. */
 #include "common/base/list.h"
+#include "common/os/file_lock.h"
 #include "common/store/store_private.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -97,16 +96,22 @@ uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes)
     return listing.size_bytes;
 }
 
-/* The folder itself is locked, which works on a full disk too. */
+/* Another host may have added or removed blobs before we got the lock. */
+static fps_store_lock *hold(const fps_store *store, int fd)
+{
+    g_autofree char *blobs = g_build_filename(store->folder, "blobs", NULL);
+    fps_folder_revalidate(blobs);
+    return g_memdup2(&(fps_store_lock){fd}, sizeof(fps_store_lock));
+}
+
+/* The lock's file is empty, so it can be made on a full disk too. */
 fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode mode,
                                     GError **error)
 {
-    static const int operations[] = {[FPS_LOCK_SHARED] = LOCK_SH,
-                                     [FPS_TRY_LOCK_SHARED] = LOCK_SH | LOCK_NB,
-                                     [FPS_TRY_LOCK_EXCLUSIVE] = LOCK_EX | LOCK_NB};
-    int fd = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operations[mode])) == 0)
-        return g_memdup2(&(fps_store_lock){fd}, sizeof(fps_store_lock));
+    enum fps_lock_kind kind = mode == FPS_TRY_LOCK_EXCLUSIVE ? FPS_EXCLUSIVE : FPS_SHARED;
+    int fd = fps_lock_file_open(store->folder, "lock");
+    if (fd >= 0 && (mode == FPS_LOCK_SHARED ? fps_file_lock : fps_file_try_lock)(fd, 0, kind))
+        return hold(store, fd);
     if (errno == EWOULDBLOCK)
         fps_set_error(error, FPS_CONFLICT, "%s",
                       mode == FPS_TRY_LOCK_EXCLUSIVE ? "a job is storing its input or its model"

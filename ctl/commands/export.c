@@ -4,6 +4,7 @@
 #include "ctl/archive/input_archive.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
+#include "ctl/job/output.h"
 #include "ctl/job/sites.h"
 #include "ctl/job/watch.h"
 #include "ctl/ui/output_file.h"
@@ -169,11 +170,14 @@ bool fps_command_export(fps_ctl *ctl, GError **error)
         fps_log("run %s did not succeed, so there is no digest to reproduce",
                 view.record.submission.id);
     struct export export = {.ctl = ctl, .view = &view};
-    if (strcmp(path, "-") == 0)
-        return write_bundle(&export, stdout, error);
-    if (!fps_output_file_write(path, write_bundle, &export, error))
+    bool to_stdout = strcmp(path, "-") == 0;
+    if (!(to_stdout ? write_bundle(&export, stdout, error)
+                    : fps_output_file_write(path, write_bundle, &export, error)))
         return false;
+    if (ctl->federation == NULL)
+        fps_output_record_fetch(ctl, &view);
     fps_ctl_disconnect(ctl);
-    print_result(ctl, &view, path);
+    if (!to_stdout)
+        print_result(ctl, &view, path);
     return true;
 }

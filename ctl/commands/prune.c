@@ -17,6 +17,7 @@ enum {
     PRUNE_TIMEOUT_MS = 3600000,
     RETRY_MS = 100,
     WAIT_SECONDS = 60,
+    MAX_LISTED_IDS = 5,
 };
 
 struct unit {
@@ -98,6 +99,19 @@ static json_t *call_prune(fps_ctl *ctl, const struct fps_prune_request *request,
     return result;
 }
 
+static void print_unfetched(const json_t *ids, bool dry_run)
+{
+    size_t count = json_array_size(ids);
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(count, MAX_LISTED_IDS); i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "",
+                               json_string_value(json_array_get(ids, i)));
+    if (count > 0)
+        fps_print_line("%s %zu run%s that nobody has fetched (%s%s); --unfetched removes %s too",
+                       dry_run ? "Would keep" : "Kept", count, fps_plural(count), list->str,
+                       count > MAX_LISTED_IDS ? ", ..." : "", count == 1 ? "it" : "them");
+}
+
 static void print_result(const json_t *result, bool dry_run)
 {
     const json_t *removed = fps_json_at(result, "removed");
@@ -109,6 +123,7 @@ static void print_result(const json_t *result, bool dry_run)
                    dry_run ? "Would remove" : "Removed", json_array_size(removed),
                    fps_plural(json_array_size(removed)), freed, kept, fps_plural((guint64)kept),
                    left);
+    print_unfetched(fps_json_at(result, "unfetched"), dry_run);
 }
 
 static bool print_runs_to_remove(fps_ctl *ctl, const json_t *ids, GError **error)
@@ -127,7 +142,8 @@ static bool print_runs_to_remove(fps_ctl *ctl, const json_t *ids, GError **error
 
 bool fps_command_prune(fps_ctl *ctl, GError **error)
 {
-    struct fps_prune_request request = {.dry_run = ctl->options.dry_run};
+    struct fps_prune_request request = {.dry_run = ctl->options.dry_run,
+                                        .unfetched = ctl->options.unfetched};
     g_autofree char *before = NULL;
     double timeout_seconds = 0;
     if (!read_age(ctl->options.older_than, &before, error) ||
@@ -143,8 +159,10 @@ bool fps_command_prune(fps_ctl *ctl, GError **error)
         return false;
     fps_ctl_disconnect(ctl);
     if (request.limited && fps_json_number_at(result, "kept_bytes") > (double)request.max_bytes)
-        fps_log("the store is still above %s, because jobs that have not ended need it",
-                ctl->options.max_size);
+        fps_log("the store is still above %s, because jobs that have not %s need it",
+                ctl->options.max_size,
+                json_array_size(fps_json_at(result, "unfetched")) > 0 ? "ended or been fetched"
+                                                                      : "ended");
     if (ctl->options.json)
         fps_print_json(json_incref(result));
     else

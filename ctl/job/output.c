@@ -1,5 +1,6 @@
 #include "ctl/job/output.h"
 
+#include "common/base/log.h"
 #include "common/base/parallel.h"
 #include "ctl/connect.h"
 #include "ctl/federation/client.h"
@@ -58,6 +59,16 @@ static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_output
            fps_output_dir_write(folder, name, lines->str, error);
 }
 
+void fps_output_record_fetch(fps_ctl *ctl, const fps_job_view *view)
+{
+    g_autoptr(GError) error = NULL;
+    struct fps_job_query query = {.id = view->record.submission.id};
+    if (!fps_call(&ctl->caller, FPS_JOB_FETCHED, &query, NULL, FPS_BULK_MS, &error) &&
+        fps_error_status(error) != FPS_NOT_FOUND)
+        fps_log("prune will keep job %s, since its fetch was not recorded: %s", query.id,
+                error->message);
+}
+
 bool fps_output_write(fps_ctl *ctl, const fps_job_view *view, const char *path, GString *headline,
                       GError **error)
 {
@@ -68,11 +79,14 @@ bool fps_output_write(fps_ctl *ctl, const fps_job_view *view, const char *path, 
         return folder != NULL &&
                fps_federation_client_write(ctl->federation, folder, headline, error) &&
                fps_output_dir_finish(folder, view->summary, error);
-    return folder != NULL && write_model(ctl, &view->record, folder, headline, error) &&
-           write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
-           write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&
-           fps_output_dir_write(folder, "job.json", job, error) &&
-           fps_output_dir_finish(folder, view->summary, error);
+    bool ok = folder != NULL && write_model(ctl, &view->record, folder, headline, error) &&
+              write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
+              write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&
+              fps_output_dir_write(folder, "job.json", job, error) &&
+              fps_output_dir_finish(folder, view->summary, error);
+    if (ok)
+        fps_output_record_fetch(ctl, view);
+    return ok;
 }
 
 bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path, GError **error)

@@ -1,148 +1,177 @@
+/* Writing to the catalog: jobs, their rounds, events and the drained workers. */
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "server/catalog/catalog_private.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-enum {
-    FORMAT = 1,
-    BUSY_MS = 30000,
-};
-
-/* `submission` and `result` are msgpack, as on the wire. A job without a result has not ended. */
-static const char create_tables[] =
-    "BEGIN;"
-    "CREATE TABLE jobs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,"
-    "  resumable INTEGER NOT NULL, summary TEXT NOT NULL, submission BLOB NOT NULL, result BLOB);"
-    "CREATE INDEX jobs_by_name ON jobs (name);"
-    "CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT, json TEXT NOT NULL);"
-    "CREATE INDEX events_by_job ON events (job);"
-    "CREATE TABLE rounds (number INTEGER PRIMARY KEY, job TEXT NOT NULL, lines TEXT NOT NULL);"
-    "CREATE INDEX rounds_by_job ON rounds (job);"
-    "PRAGMA user_version = 1;"
-    "COMMIT";
-
-static bool check_format(fps_catalog *catalog, GError **error)
+static bool add_row(fps_catalog *catalog, enum fps_catalog_table_id table, sqlite3_stmt *insert,
+                    enum fps_commit_kind kind, int64_t *number, GError **error)
 {
-    g_autoptr(sqlite3_stmt) query = prepare(catalog, "PRAGMA user_version", NULL, NULL);
-    if (sqlite3_step(query) != SQLITE_ROW)
-        return failed(catalog, error);
-    int format = sqlite3_column_int(query, 0);
-    sqlite3_reset(query);
-    if (format > FORMAT)
-        return fps_fail(error, FPS_UNSUPPORTED,
-                        "%s has format %d, which this flexps cannot read; upgrade it",
-                        catalog->path, format);
-    return execute(catalog, "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL", error) &&
-           (format == FORMAT || execute(catalog, create_tables, error)) &&
-           execute(catalog, "CREATE TABLE IF NOT EXISTS drained (name TEXT PRIMARY KEY)", error);
+    bool ok = fps_catalog_begin(catalog, kind, error) &&
+              fps_catalog_insert(catalog, table, insert, number, error);
+    return fps_catalog_commit(catalog, kind, ok, error);
 }
 
-fps_catalog *fps_catalog_open(const char *folder, GError **error)
+static bool delete_rows(fps_catalog *catalog, sqlite3_stmt *removal, enum fps_commit_kind kind,
+                        GError **error)
 {
-    fps_catalog *catalog = g_new0(fps_catalog, 1);
-    catalog->path = g_build_filename(folder, "catalog.db", NULL);
-    /* SQLite does not wait for another process that is switching to WAL, so opening is locked. */
-    int lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock_fd >= 0)
-        flock(lock_fd, LOCK_EX);
-    bool ok = sqlite3_open(catalog->path, &catalog->db) == SQLITE_OK || failed(catalog, error);
-    ok = ok && sqlite3_busy_timeout(catalog->db, BUSY_MS) == SQLITE_OK &&
-         check_format(catalog, error);
-    if (lock_fd >= 0)
-        close(lock_fd);
-    if (!ok)
-        g_clear_pointer(&catalog, fps_catalog_close);
-    return catalog;
-}
-
-void fps_catalog_close(fps_catalog *catalog)
-{
-    sqlite3_close(catalog->db);
-    g_free(catalog->path);
-    g_free(catalog);
+    bool ok = fps_catalog_begin(catalog, kind, error) && change(catalog, removal, error);
+    return fps_catalog_commit(catalog, kind, ok, error);
 }
 
 bool fps_catalog_add_job(fps_catalog *catalog, const struct fps_submission *submission,
                          const char *summary, bool resumable, bool *added, GError **error)
 {
-    g_autoptr(sqlite3_stmt) insert =
-        prepare(catalog,
-                "INSERT OR IGNORE INTO jobs (id, name, summary, submission, resumable) "
-                "VALUES (?1, json_extract(?2, '$.name'), ?2, ?3, ?4)",
-                submission->id, summary);
+    g_autoptr(json_t) job = json_loads(submission->job, 0, NULL);
+    g_autoptr(sqlite3_stmt) insert = prepare(
+        catalog,
+        "INSERT OR IGNORE INTO jobs (id, name, summary, submission, resumable, records, set_aside) "
+        "VALUES (?1, json_extract(?2, '$.name'), ?2, ?3, ?4, ?5, 0)",
+        submission->id, summary);
     bind_message(insert, 3, &fps_submission_schema, submission);
     sqlite3_bind_int(insert, 4, resumable);
-    bool ok = change_durably(catalog, insert, error);
-    *added = ok && sqlite3_changes(catalog->db) > 0;
+    sqlite3_bind_int(insert, 5,
+                     json_is_false(fps_json_at(job, "keep_input")) ? FPS_RECORDS_TEMPORARY
+                                                                   : FPS_RECORDS_KEPT);
+    int64_t number = 0;
+    bool ok = add_row(catalog, FPS_JOBS, insert, FPS_DURABLE, &number, error);
+    *added = ok && number != 0;
     return ok;
+}
+
+/* Binds ?2 to `text`, and leaves ?1 for update_row. */
+#define UPDATE_JOB(catalog, changes, condition, text)                                              \
+    prepare(catalog,                                                                               \
+            "UPDATE jobs SET " changes " WHERE number = ?1 AND NOT set_aside AND " condition       \
+            " AND " INTACT(JOB_COLUMNS),                                                           \
+            NULL, text)
+
+/* A damaged row is never changed, since a new checksum would hide the damage. FPS_CONFLICT if the
+ * job does not meet the statement's condition, or was set aside. */
+static bool update_row(fps_catalog *catalog, const fps_catalog_job *job, sqlite3_stmt *update,
+                       enum fps_commit_kind kind, GError **error)
+{
+    sqlite3_reset(update);
+    sqlite3_bind_int64(update, 1, job->number);
+    bool ok = fps_catalog_begin(catalog, kind, error) && change(catalog, update, error) &&
+              (sqlite3_changes(catalog->db) > 0 ||
+               fps_fail(error, FPS_CONFLICT, "the record of job %s %s", job->record.submission.id,
+                        job->is_set_aside ? "was damaged, and is set aside" : "has changed")) &&
+              fps_catalog_set_checksum(catalog, FPS_JOBS, job->number, error);
+    return fps_catalog_commit(catalog, kind, ok, error);
+}
+
+static bool update_job(fps_catalog *catalog, const char *id, sqlite3_stmt *update,
+                       enum fps_commit_kind kind, GError **error)
+{
+    g_auto(fps_catalog_job) job = {0};
+    return (update != NULL || failed(catalog, error)) &&
+           fps_catalog_get_job(catalog, id, &job, error) &&
+           update_row(catalog, &job, update, kind, error);
 }
 
 bool fps_catalog_resubmit(fps_catalog *catalog, const struct fps_submission *submission,
                           GError **error)
 {
-    g_autoptr(sqlite3_stmt) update =
-        prepare(catalog, "UPDATE jobs SET submission = ?2 WHERE id = ?1 AND result IS NULL",
-                submission->id, NULL);
+    g_autoptr(sqlite3_stmt) update = UPDATE_JOB(catalog, "submission = ?2", "result IS NULL", NULL);
     bind_message(update, 2, &fps_submission_schema, submission);
-    return change_durably(catalog, update, error);
+    return update_job(catalog, submission->id, update, FPS_DURABLE, error);
 }
 
 bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *summary,
                             const struct fps_result *result, GError **error)
 {
-    g_autoptr(sqlite3_stmt) update =
-        prepare(catalog, "UPDATE jobs SET summary = ?2, result = ?3 WHERE id = ?1", id, summary);
-    if (result == NULL)
-        return change(catalog, update, error);
-    bind_message(update, 3, &fps_result_schema, result);
-    return change_durably(catalog, update, error);
+    g_autoptr(sqlite3_stmt) update = UPDATE_JOB(catalog, "summary = ?2, result = ?3", "1", summary);
+    if (result != NULL)
+        bind_message(update, 3, &fps_result_schema, result);
+    return update_job(catalog, id, update, result != NULL ? FPS_DURABLE : FPS_LAZY, error);
 }
 
-bool fps_catalog_find_job(fps_catalog *catalog, const char *reference,
-                          struct fps_job_record *record, bool *ended, GError **error)
+bool fps_catalog_set_fetched(fps_catalog *catalog, const char *id, GError **error)
 {
-    /* Ids are hexadecimal, so those with a prefix sort before the prefix and a "g". */
-    g_autoptr(sqlite3_stmt) query =
-        prepare(catalog,
-                "SELECT summary, submission, result, id = ?1 OR name = ?1 AS exact FROM jobs "
-                "WHERE name = ?1 OR (?1 != '' AND id >= ?1 AND id < ?1 || 'g') "
-                "ORDER BY id = ?1 DESC, exact DESC, number DESC LIMIT 2",
-                reference, NULL);
-    int step = sqlite3_step(query);
-    if (step == SQLITE_DONE)
-        return fps_fail(error, FPS_NOT_FOUND, "no job has the id or name \"%.200s\"", reference);
-    if (step != SQLITE_ROW)
-        return failed(catalog, error);
-    record->summary = g_strdup(text_at(query, 0));
-    *ended = sqlite3_column_type(query, 2) != SQLITE_NULL;
-    if (!message_at(query, 1, &fps_submission_schema, &record->submission, error) ||
-        !message_at(query, 2, &fps_result_schema, &record->result, error))
+    g_autofree char *now = fps_text_now();
+    g_autoptr(sqlite3_stmt) update = UPDATE_JOB(catalog, "fetched = ?2", "1", now);
+    return update_job(catalog, id, update, FPS_LAZY, error);
+}
+
+bool fps_catalog_set_records_removed(fps_catalog *catalog, const fps_catalog_job *job,
+                                     GError **error)
+{
+    g_autoptr(sqlite3_stmt) update = UPDATE_JOB(catalog, "records = ?2", "result NOT NULL", NULL);
+    sqlite3_bind_int(update, 2, FPS_RECORDS_REMOVED);
+    return update_row(catalog, job, update, FPS_LAZY, error);
+}
+
+static bool check_reopenable(const fps_catalog_job *job, GError **error)
+{
+    const char *id = job->record.submission.id;
+    if (!fps_catalog_job_has_failed(job))
+        return fps_fail(error, FPS_CONFLICT, "job %s has not failed; its state is %s", id,
+                        job->state);
+    return job->records != FPS_RECORDS_REMOVED ||
+           fps_fail(error, FPS_CONFLICT,
+                    "job %s failed without a checkpoint and did not keep its input; run it again",
+                    id);
+}
+
+bool fps_catalog_reopen_job(fps_catalog *catalog, const char *id, GError **error)
+{
+    g_auto(fps_catalog_job) job = {0};
+    if (!fps_catalog_get_job(catalog, id, &job, error) || !check_reopenable(&job, error))
         return false;
-    return sqlite3_column_int(query, 3) || sqlite3_step(query) != SQLITE_ROW ||
-           fps_fail(error, FPS_INVALID,
-                    "the ids of several jobs begin with \"%s\"; give more of it", reference);
+    g_autoptr(sqlite3_stmt) update =
+        UPDATE_JOB(catalog,
+                   "result = NULL, resumable = 1, fetched = NULL, summary = json_set(summary, "
+                   "'$.state', iif(summary ->> 'rounds' > 0, 'running', 'queued'), "
+                   "'$.waiting_for', 'its turn', '$.ended', NULL, '$.error', NULL)",
+                   "result NOT NULL AND records != ?2", NULL);
+    sqlite3_bind_int(update, 2, FPS_RECORDS_REMOVED);
+    return update_row(catalog, &job, update, FPS_DURABLE, error);
 }
 
-static GStrv list_texts(fps_catalog *catalog, const char *sql, GError **error)
+static bool fail_job(fps_catalog *catalog, const fps_catalog_job *job, GError **error)
 {
-    g_autoptr(sqlite3_stmt) query = prepare(catalog, sql, NULL, NULL);
-    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
-    int step;
-    while ((step = sqlite3_step(query)) == SQLITE_ROW)
-        g_strv_builder_add(texts, text_at(query, 0));
-    return step == SQLITE_DONE || failed(catalog, error) ? g_strv_builder_end(texts) : NULL;
+    g_autoptr(sqlite3_stmt) update =
+        UPDATE_JOB(catalog,
+                   "result = ?3, summary = json_set(summary, '$.state', 'failed', "
+                   "'$.waiting_for', NULL, '$.error', ?2)",
+                   "result IS NULL", "its local server was killed");
+    bind_message(update, 3, &fps_result_schema, &(struct fps_result){0});
+    return update_row(catalog, job, update, FPS_LAZY, error);
 }
 
-GStrv fps_catalog_unfinished_jobs(fps_catalog *catalog, GError **error)
+bool fps_catalog_fail_abandoned(fps_catalog *catalog, GError **error)
 {
-    return list_texts(
-        catalog, "SELECT id FROM jobs WHERE resumable AND result IS NULL ORDER BY number", error);
+    g_auto(fps_catalog_jobs) jobs = {0};
+    bool ok = fps_catalog_list_jobs(catalog, FPS_UNFINISHED_JOBS, &jobs, error);
+    FPS_EACH (job, jobs.list)
+        if (ok && !job->is_damaged && !job->is_resumable && job->ended_at == NULL)
+            ok = fail_job(catalog, job, error);
+    return ok;
 }
 
 GStrv fps_catalog_drained(fps_catalog *catalog, GError **error)
 {
-    return list_texts(catalog, "SELECT name FROM drained", error);
+    g_autoptr(sqlite3_stmt) query = prepare(
+        catalog, "SELECT name, " INTACT(DRAINED_COLUMNS) " FROM drained NOT INDEXED", NULL, NULL);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    bool intact = true;
+    int step;
+    while ((step = sqlite3_step(query)) == SQLITE_ROW) {
+        if (sqlite3_column_int(query, 1))
+            g_strv_builder_add(names, text_at(query, 0));
+        else
+            intact = false;
+    }
+    if (step != SQLITE_DONE && !met_damage(catalog)) {
+        failed(catalog, error);
+        return NULL;
+    }
+    if (!intact || step != SQLITE_DONE)
+        fps_log("the list of drained workers in %s is damaged; run flexpsctl verify, and drain "
+                "them again",
+                catalog->path);
+    return g_strv_builder_end(names);
 }
 
 bool fps_catalog_set_drained(fps_catalog *catalog, const struct fps_drain *drain, GError **error)
@@ -150,21 +179,11 @@ bool fps_catalog_set_drained(fps_catalog *catalog, const struct fps_drain *drain
     g_autoptr(sqlite3_stmt) statement =
         prepare(catalog,
                 drain->undo ? "DELETE FROM drained WHERE name = ?1"
-                            : "INSERT OR IGNORE INTO drained VALUES (?1)",
+                            : "INSERT OR REPLACE INTO drained (name) VALUES (?1)",
                 drain->name, NULL);
-    return change_durably(catalog, statement, error);
-}
-
-bool fps_catalog_fail_abandoned(fps_catalog *catalog, GError **error)
-{
-    g_autoptr(sqlite3_stmt) update =
-        prepare(catalog,
-                "UPDATE jobs SET result = ?2, summary = json_set(summary, '$.state', 'failed', "
-                "'$.waiting_for', NULL, '$.error', ?1) "
-                "WHERE NOT resumable AND result IS NULL",
-                "its local server was killed", NULL);
-    bind_message(update, 2, &fps_result_schema, &(struct fps_result){0});
-    return change(catalog, update, error);
+    return drain->undo
+               ? delete_rows(catalog, statement, FPS_DURABLE, error)
+               : add_row(catalog, FPS_DRAINED, statement, FPS_DURABLE, &(int64_t){0}, error);
 }
 
 bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *json,
@@ -172,8 +191,9 @@ bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *js
 {
     g_autoptr(sqlite3_stmt) insert =
         prepare(catalog, "INSERT INTO events (job, json) VALUES (?1, ?2)", job, json);
-    bool ok = change(catalog, insert, error);
-    *number = (uint64_t)sqlite3_last_insert_rowid(catalog->db);
+    int64_t added = 0;
+    bool ok = add_row(catalog, FPS_EVENTS, insert, FPS_LAZY, &added, error);
+    *number = (uint64_t)added;
     return ok;
 }
 
@@ -182,19 +202,20 @@ bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *l
 {
     g_autoptr(sqlite3_stmt) insert =
         prepare(catalog, "INSERT INTO rounds (job, lines) VALUES (?1, ?2)", job, lines);
-    return change(catalog, insert, error);
+    return add_row(catalog, FPS_ROUNDS, insert, FPS_LAZY, &(int64_t){0}, error);
 }
 
 bool fps_catalog_keep_rounds(fps_catalog *catalog, const char *job, uint64_t first, uint64_t last,
                              GError **error)
 {
-    g_autoptr(sqlite3_stmt) removal =
-        prepare(catalog,
-                "DELETE FROM rounds WHERE job = ?1 AND "
-                "json_extract(substr(lines, 1, instr(lines, char(10))), '$.round') "
-                "NOT BETWEEN ?2 AND ?3",
-                job, NULL);
+    g_autoptr(sqlite3_stmt) removal = prepare(
+        catalog,
+        "DELETE FROM rounds WHERE job = ?1 AND iif(" INTACT(
+            ROUND_COLUMNS) ", "
+                           "json_extract(substr(lines, 1, instr(lines, char(10))), '$.round') "
+                           "NOT BETWEEN ?2 AND ?3, 0)",
+        job, NULL);
     sqlite3_bind_int64(removal, 2, (sqlite3_int64)first);
     sqlite3_bind_int64(removal, 3, (sqlite3_int64)last);
-    return change(catalog, removal, error);
+    return delete_rows(catalog, removal, FPS_LAZY, error);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "server/catalog/history_service.h"
 #include "server/long_poll.h"
 #include "server/monitor/event_counts.h"
 #include "server/table/control/checkpoint_store.h"
@@ -65,16 +66,24 @@ static void finish_item(fps_catalog_service *service, struct item *item, GError 
     g_free(item);
 }
 
-/* Returns whether the job's end is now on the disk, so that the cached update can be dropped. */
+/* Returns whether the job's end is now on the disk, so that the cached update can be dropped. The
+ * record of a job that was set aside already says that it has ended. */
 static bool write_update(fps_catalog_service *service, const char *id, struct update *update,
                          GError **error)
 {
-    if (!update->unwritten ||
-        !fps_catalog_update_job(service->server->catalog, id, update->summary,
-                                update->ended ? &update->result : NULL, error))
+    if (!update->unwritten)
         return false;
+    GError *cause = NULL;
+    if (!fps_catalog_update_job(service->server->catalog, id, update->summary,
+                                update->ended ? &update->result : NULL, &cause)) {
+        bool is_set_aside = fps_error_status(cause) == FPS_CONFLICT;
+        g_propagate_error(error, cause);
+        return is_set_aside && update->ended;
+    }
     update->unwritten = false;
     g_clear_pointer(&service->last_error, g_free);
+    if (update->ended)
+        fps_history_service_on_job_end(service->server->history_service);
     return update->ended;
 }
 
@@ -110,14 +119,15 @@ struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_se
 }
 
 /* Retries a failed write. A job keeps its checkpoints until its end is recorded, since a restart
- * would take it for unfinished. */
+ * would take it for unfinished. A failed job keeps them until it is pruned. */
 static gboolean retry_write(void *id, void *update, void *self)
 {
     fps_catalog_service *service = self;
     if (!write_update(service, id, update, NULL))
         return FALSE;
     g_autofree char *folder = fps_checkpoint_store_folder(service->server->config->state_dir, id);
-    fps_checkpoint_store_erase(folder);
+    if (strcmp(((const struct update *)update)->state, "failed") != 0)
+        fps_checkpoint_store_erase(folder);
     return TRUE;
 }
 
@@ -297,6 +307,7 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
         service->retried_us = now_us;
         g_hash_table_foreach_remove(service->updates, retry_write, service);
     }
+    fps_history_service_tick(service->server->history_service);
 }
 
 void fps_catalog_service_tick(fps_catalog_service *service)

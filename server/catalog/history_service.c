@@ -2,10 +2,13 @@
 
 #include "server/catalog/catalog_service.h"
 #include "server/catalog/prune.h"
+#include "server/catalog/retention.h"
 
 struct fps_history_service {
     fps_server *server;
     GHashTable *pins; /* locks on the store, by connection */
+    fps_retention *retention;
+    bool has_checked_jobs;
 };
 
 struct op {
@@ -36,13 +39,12 @@ static void pin(void *self, fps_request *request)
 /* Opens a catalog handle of its own, so that the catalog queue can go on answering. */
 static void run_pruning(void *self, void *data)
 {
-    const fps_server *server = self;
+    fps_server *server = self;
     g_autofree struct op *op = data;
     GError *error = NULL;
     g_autoptr(fps_catalog) catalog = fps_catalog_open(server->config->state_dir, &error);
-    json_t *result = catalog != NULL
-                         ? fps_prune(server->store, catalog, op->request->body, &op->spared, &error)
-                         : NULL;
+    json_t *result =
+        catalog != NULL ? fps_prune(server, catalog, op->request->body, &op->spared, &error) : NULL;
     fps_store_unlock(op->lock);
     fps_list_clear(op->spared.digests);
     g_autofree char *json = result != NULL ? fps_json_line(result) : NULL;
@@ -61,6 +63,16 @@ static void prune(void *self, fps_request *request)
     }
     op.spared = fps_catalog_service_unrecorded_models(server->catalog_service);
     fps_work_queue_post(server->blocking_queue, run_pruning, server, g_memdup2(&op, sizeof op));
+}
+
+static void set_fetched(void *self, fps_request *request)
+{
+    fps_history_service *service = self;
+    GError *error = NULL;
+    if (fps_catalog_set_fetched(service->server->catalog,
+                                ((const struct fps_job_query *)request->body)->id, &error))
+        fps_retention_wake(service->retention);
+    fps_request_finish(request, NULL, error);
 }
 
 static bool import_record(fps_catalog *catalog, const struct fps_import *import, GError **error)
@@ -99,7 +111,10 @@ fps_history_service *fps_history_service_new(fps_server *server)
 {
     fps_history_service *service = g_new(fps_history_service, 1);
     *service = (fps_history_service){
-        server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock)};
+        server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock),
+        .retention = fps_retention_new(server)};
+    fps_service_route(server->service, FPS_JOB_FETCHED, server->catalog_queue, set_fetched,
+                      service);
     fps_service_route(server->service, FPS_STORE_PIN, server->catalog_queue, pin, service);
     fps_service_route(server->service, FPS_STORE_PRUNE, server->catalog_queue, prune, service);
     /* A long-running server's history holds only the jobs that it has run itself. */
@@ -109,8 +124,33 @@ fps_history_service *fps_history_service_new(fps_server *server)
     return service;
 }
 
+/* A damaged job is not resumed, and nobody might ask for it. */
+static void report_damaged_jobs(fps_server *server)
+{
+    g_auto(fps_catalog_jobs) jobs = {0};
+    g_autoptr(GError) error = NULL;
+    if (!fps_catalog_list_jobs(server->catalog, FPS_ALL_JOBS, &jobs, &error) ||
+        !fps_catalog_check_jobs(server->catalog, &jobs, &error))
+        fps_catalog_service_event(server->catalog_service, NULL, "catalog_damaged", NULL, "%s",
+                                  error->message);
+}
+
+void fps_history_service_tick(fps_history_service *service)
+{
+    if (!service->has_checked_jobs && !service->server->config->local)
+        report_damaged_jobs(service->server);
+    service->has_checked_jobs = true;
+    fps_retention_tick(service->retention);
+}
+
+void fps_history_service_on_job_end(fps_history_service *service)
+{
+    fps_retention_wake(service->retention);
+}
+
 void fps_history_service_free(fps_history_service *service)
 {
     g_hash_table_unref(service->pins);
+    fps_retention_free(service->retention);
     g_free(service);
 }

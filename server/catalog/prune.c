@@ -1,29 +1,24 @@
 #include "server/catalog/prune.h"
 
-#include <string.h>
+#include "server/catalog/job_blobs.h"
 
-struct gc {
-    const fps_store *store;
-    const struct fps_prune_request *request;
-    GHashTable *needed;    /* digests */
-    uint64_t needed_bytes; /* excluding jobs that have not ended, which come first */
-    GPtrArray *added;      /* to `needed`, for the current run */
-    bool full;             /* a newer run did not fit */
-    uint64_t kept_runs;
-    json_t *removed_runs;
+enum {
+    EVENTS_SHARE = 10 /* the cluster's events may take one part in this many of a size limit */
 };
 
-static guint hash_digest(const void *digest)
-{
-    guint hash = 0;
-    memcpy(&hash, digest, sizeof hash);
-    return hash;
-}
-
-static gboolean equal_digests(const void *a, const void *b)
-{
-    return fps_digest_equal(a, b);
-}
+struct gc {
+    fps_server *server;
+    fps_catalog *catalog;
+    const struct fps_prune_request *request;
+    GHashTable *needed;          /* digests */
+    struct fps_blob_query added; /* to `needed`, for the current run */
+    uint64_t counted_bytes;      /* toward the size limit, which unfinished jobs are not */
+    bool full;                   /* a newer run did not fit */
+    struct fps_event_split events;
+    GPtrArray *removed; /* jobs, newest first */
+    json_t *unfetched;  /* ids of runs that would have gone, had they been fetched */
+    uint64_t freed_bytes, kept_bytes;
+};
 
 static bool is_needed(void *gc, const struct fps_digest *digest)
 {
@@ -32,92 +27,102 @@ static bool is_needed(void *gc, const struct fps_digest *digest)
 
 static void mark(struct gc *gc, const struct fps_digest *digest)
 {
-    if (!fps_digest_is_set(digest) || is_needed(gc, digest))
+    if (!fps_digest_set_add(gc->needed, digest))
         return;
-    struct fps_digest *copy = g_memdup2(digest, sizeof *digest);
-    g_hash_table_add(gc->needed, copy);
-    g_ptr_array_add(gc->added, copy);
-    gc->needed_bytes += fps_store_size(gc->store, digest);
+    *fps_list_add(gc->added.digests) = *digest;
+    if (gc->request->limited)
+        gc->counted_bytes += fps_store_size(gc->server->store, digest);
 }
 
-typedef bool index_reader(GBytes *blob, struct fps_blob_query *named, GError **error);
-
-static bool read_plan(GBytes *blob, struct fps_blob_query *named, GError **error)
+static uint64_t checkpoint_bytes(const struct gc *gc, const fps_catalog_job *job)
 {
-    struct fps_plan plan = {0};
-    bool ok = fps_plan_decode(blob, &plan, error);
-    *named = fps_plan_blobs(&plan);
-    fps_plan_clear(&plan);
+    return fps_catalog_job_has_failed(job)
+               ? fps_job_checkpoint_bytes(gc->server->config->state_dir, job)
+               : 0;
+}
+
+static bool mark_run(struct gc *gc, const fps_catalog_job *job, GError **error)
+{
+    struct fps_blob_query blobs = {0};
+    uint64_t row_bytes = 0;
+    fps_list_clear(gc->added.digests);
+    bool ok = fps_job_blobs(gc->server->store, job, &blobs, error) &&
+              (!gc->request->limited || job->ended_at == NULL ||
+               fps_catalog_job_bytes(gc->catalog, job->record.submission.id, &row_bytes, error));
+    FPS_EACH (digest, blobs.digests)
+        mark(gc, digest);
+    fps_list_clear(blobs.digests);
+    gc->counted_bytes += row_bytes + checkpoint_bytes(gc, job);
     return ok;
 }
 
-static bool read_listing(GBytes *blob, struct fps_blob_query *named, GError **error)
+static bool is_over_limit(const struct gc *gc)
 {
-    struct fps_archived_files kept = {0};
-    bool ok = fps_archived_files_decode(blob, &kept, error);
-    *named = fps_archived_files_blobs(&kept);
-    fps_wire_clear(&fps_archived_files_schema, &kept);
-    return ok;
+    return gc->request->limited && gc->counted_bytes > gc->request->max_bytes;
 }
 
-/* Marks a blob and the blobs that it names. If it is missing or malformed, they are lost too. After
- * any other failure they are unknown, so nothing may be removed. */
-static bool mark_index(struct gc *gc, const struct fps_digest *digest, index_reader *read,
-                       GError **error)
+/* A job that was set aside may have had a result. */
+static bool awaits_fetch(const struct gc *gc, const fps_catalog_job *job)
 {
-    if (!fps_digest_is_set(digest))
-        return true;
-    mark(gc, digest);
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GBytes) blob = fps_store_get(gc->store, digest, &cause);
-    struct fps_blob_query named = {0};
-    if (blob != NULL && read(blob, &named, &cause))
-        FPS_EACH (one, named.digests)
-            mark(gc, one);
-    fps_list_clear(named.digests);
-    enum fps_status status = fps_error_status(cause);
-    return status == FPS_OK || status == FPS_NOT_FOUND || status == FPS_INVALID ||
-           fps_fail(error, status, "%s", cause->message);
+    return !gc->request->unfetched &&
+           (job->is_set_aside || (strcmp(job->state, "succeeded") == 0 && !job->is_fetched));
 }
 
-static bool mark_run(struct gc *gc, const struct fps_job_record *record, GError **error)
+/* Marks the runs that stay whatever the limits. Returns with only the unfetched ones counted. */
+static bool mark_protected(struct gc *gc, const fps_catalog_jobs *jobs, GError **error)
 {
-    g_ptr_array_set_size(gc->added, 0);
-    FPS_EACH (table, record->result.tables)
-        mark(gc, table);
-    bool ok = mark_index(gc, &record->submission.plan, read_plan, error);
-    FPS_EACH (input, record->submission.inputs)
-        ok = ok && mark_index(gc, &input->listing, read_listing, error);
-    return ok || fps_fail_within(error, "nothing was removed; job %s: ", record->submission.id);
+    FPS_EACH (job, jobs->list)
+        if (job->ended_at == NULL && !mark_run(gc, job, error))
+            return false;
+    gc->counted_bytes = 0;
+    FPS_EACH (job, jobs->list)
+        if (job->ended_at != NULL && awaits_fetch(gc, job) && !mark_run(gc, job, error))
+            return false;
+    return true;
 }
 
 /* Runs come newest first. A run that could never fit does not cause older ones to be removed. */
 static bool fits(struct gc *gc, uint64_t bytes_before)
 {
-    uint64_t max_bytes = gc->request->max_bytes;
-    if (!gc->request->limited || gc->needed_bytes <= max_bytes)
+    if (!is_over_limit(gc))
         return true;
-    for (guint i = 0; i < gc->added->len; i++)
-        g_hash_table_remove(gc->needed, gc->added->pdata[i]);
-    gc->full = gc->needed_bytes - bytes_before <= max_bytes;
-    gc->needed_bytes = bytes_before;
+    FPS_EACH (digest, gc->added.digests)
+        g_hash_table_remove(gc->needed, digest);
+    gc->full = gc->counted_bytes - bytes_before <= gc->request->max_bytes;
+    gc->counted_bytes = bytes_before;
     return false;
 }
 
-static bool visit_run(void *self, const struct fps_job_record *record, const char *ended,
-                      GError **error)
+static bool judge_run(struct gc *gc, fps_catalog_job *job, GError **error)
 {
-    struct gc *gc = self;
-    uint64_t bytes_before = gc->needed_bytes;
-    bool kept = ended == NULL || (!gc->full && strcmp(ended, gc->request->before) >= 0);
-    if (kept && !mark_run(gc, record, error))
+    bool kept = !job->is_set_aside && !gc->full && strcmp(job->ended_at, gc->request->before) >= 0;
+    if (awaits_fetch(gc, job)) {
+        if (!kept || is_over_limit(gc))
+            json_array_append_new(gc->unfetched, fps_json_text(job->record.submission.id));
+        return true;
+    }
+    uint64_t bytes_before = gc->counted_bytes;
+    if (kept && !mark_run(gc, job, error))
         return false;
-    if (ended == NULL)
-        gc->needed_bytes = 0;
-    kept = kept && fits(gc, bytes_before);
-    gc->kept_runs += kept;
-    if (!kept)
-        json_array_append_new(gc->removed_runs, fps_json_text(record->submission.id));
+    if (!kept || !fits(gc, bytes_before))
+        g_ptr_array_add(gc->removed, job);
+    return true;
+}
+
+static bool choose_runs(struct gc *gc, const fps_catalog_jobs *jobs, GError **error)
+{
+    const struct fps_prune_request *request = gc->request;
+    if (!fps_catalog_check_jobs(gc->catalog, jobs, error) || !mark_protected(gc, jobs, error) ||
+        ((request->limited || *request->before != '\0') &&
+         !fps_catalog_split_cluster_events(gc->catalog, request->before,
+                                           request->limited ? request->max_bytes / EVENTS_SHARE
+                                                            : UINT64_MAX,
+                                           &gc->events, error)))
+        return false;
+    gc->counted_bytes += gc->events.kept_bytes;
+    for (size_t i = jobs->list.count; i-- > 0;)
+        if (jobs->list.at[i].ended_at != NULL && !judge_run(gc, &jobs->list.at[i], error))
+            return false;
     return true;
 }
 
@@ -127,53 +132,99 @@ static bool keeps_ref(void *self, const struct fps_digest *target)
     struct gc *gc = self;
     if (is_needed(gc, target))
         return true;
-    g_autoptr(GBytes) blob = fps_store_get(gc->store, target, NULL);
-    struct fps_blob_query named = {0};
-    bool whole = blob != NULL && read_plan(blob, &named, NULL);
+    g_autoptr(GBytes) blob = fps_store_get(gc->server->store, target, NULL);
+    struct fps_plan plan = {0};
+    bool whole = blob != NULL && fps_plan_decode(blob, &plan, NULL);
+    struct fps_blob_query named = fps_plan_blobs(&plan);
     FPS_EACH (digest, named.digests)
         whole = whole && is_needed(gc, digest);
     fps_list_clear(named.digests);
+    fps_plan_clear(&plan);
     if (whole)
-        mark(gc, target);
+        fps_digest_set_add(gc->needed, target);
     return whole;
 }
 
-static bool remove_records(const struct gc *gc, fps_catalog *catalog, GError **error)
+static bool remove_blobs(struct gc *gc, GError **error)
 {
-    for (size_t i = 0; i < json_array_size(gc->removed_runs); i++)
-        if (!fps_catalog_remove_job(catalog, json_string_value(json_array_get(gc->removed_runs, i)),
-                                    error))
-            return false;
-    return fps_catalog_remove_cluster_events(catalog, gc->request->before, error);
-}
-
-/* Blobs go before records, since the catalog cannot change on a full disk. */
-static json_t *remove_unneeded(struct gc *gc, fps_catalog *catalog, GError **error)
-{
+    const fps_store *store = gc->server->store;
     bool dry_run = gc->request->dry_run;
-    fps_store_gc_refs(gc->store, &(struct fps_store_gc){keeps_ref, gc, .dry_run = dry_run});
+    fps_store_gc_refs(store, &(struct fps_store_gc){keeps_ref, gc, .dry_run = dry_run});
     struct fps_store_gc sweep = {is_needed, gc, .dry_run = dry_run};
-    if (!fps_store_gc_blobs(gc->store, &sweep, error) ||
-        !(dry_run || remove_records(gc, catalog, error)))
-        return NULL;
-    return json_pack("{sb sO so so so}", "dry_run", dry_run, "removed", gc->removed_runs, "kept",
-                     fps_json_count(gc->kept_runs), "freed_bytes",
-                     fps_json_count(sweep.freed_bytes), "kept_bytes",
-                     fps_json_count(sweep.kept_bytes));
+    bool ok = fps_store_gc_blobs(store, &sweep, error);
+    if (!dry_run && sweep.freed_bytes > 0)
+        gc->server->store_epoch++;
+    gc->freed_bytes = sweep.freed_bytes;
+    gc->kept_bytes = sweep.kept_bytes;
+    return ok;
 }
 
-json_t *fps_prune(const fps_store *store, fps_catalog *catalog,
-                  const struct fps_prune_request *request, const struct fps_blob_query *spared,
-                  GError **error)
+static void remove_checkpoints(struct gc *gc, const fps_catalog_jobs *jobs)
 {
-    g_autoptr(GHashTable) needed = g_hash_table_new_full(hash_digest, equal_digests, g_free, NULL);
-    g_autoptr(GPtrArray) added = g_ptr_array_new();
-    g_autoptr(json_t) removed = json_array();
-    struct gc gc = {store, request, needed, .added = added, .removed_runs = removed};
+    uint64_t all_bytes = 0, freed_bytes = 0;
+    FPS_EACH (job, jobs->list)
+        all_bytes += checkpoint_bytes(gc, job);
+    for (guint i = 0; i < gc->removed->len; i++) {
+        freed_bytes += checkpoint_bytes(gc, gc->removed->pdata[i]);
+        if (!gc->request->dry_run)
+            fps_job_erase_checkpoints(gc->server->config->state_dir, gc->removed->pdata[i]);
+    }
+    gc->freed_bytes += freed_bytes;
+    gc->kept_bytes += all_bytes - MIN(freed_bytes, all_bytes);
+}
+
+static bool remove_rows(const struct gc *gc, GError **error)
+{
+    for (guint i = 0; i < gc->removed->len; i++)
+        if (!fps_catalog_remove_job(gc->catalog, gc->removed->pdata[i], error))
+            return false;
+    if (gc->events.last_old != 0 &&
+        !fps_catalog_remove_cluster_events(gc->catalog, gc->events.last_old, error))
+        return false;
+    fps_catalog_shrink(gc->catalog);
+    return true;
+}
+
+static json_t *describe(const struct gc *gc, const fps_catalog_jobs *jobs)
+{
+    json_t *removed = json_array();
+    for (guint i = 0; i < gc->removed->len; i++) {
+        const fps_catalog_job *job = gc->removed->pdata[i];
+        json_array_append_new(removed, fps_json_text(job->record.submission.id));
+    }
+    return json_pack("{sb so sO sb so so so so}", "dry_run", gc->request->dry_run, "removed",
+                     removed, "unfetched", gc->unfetched, "removed_events",
+                     gc->events.last_old != 0, "kept",
+                     fps_json_count(jobs->list.count - gc->removed->len), "freed_bytes",
+                     fps_json_count(gc->freed_bytes), "kept_bytes", fps_json_count(gc->kept_bytes),
+                     "catalog_bytes", fps_json_count(fps_catalog_size(gc->catalog)));
+}
+
+/* Files go before rows, since the catalog cannot change on a full disk. */
+static json_t *collect(struct gc *gc, GError **error)
+{
+    g_auto(fps_catalog_jobs) jobs = {0};
+    if (!fps_catalog_list_jobs(gc->catalog, FPS_ALL_JOBS, &jobs, error) ||
+        !choose_runs(gc, &jobs, error)) {
+        g_prefix_error(error, "nothing was removed; ");
+        return NULL;
+    }
+    if (!remove_blobs(gc, error))
+        return NULL;
+    remove_checkpoints(gc, &jobs);
+    return gc->request->dry_run || remove_rows(gc, error) ? describe(gc, &jobs) : NULL;
+}
+
+json_t *fps_prune(fps_server *server, fps_catalog *catalog, const struct fps_prune_request *request,
+                  const struct fps_blob_query *spared, GError **error)
+{
+    g_autoptr(GHashTable) needed = fps_digest_set_new();
+    g_autoptr(GPtrArray) removed = g_ptr_array_new();
+    g_autoptr(json_t) unfetched = json_array();
+    struct gc gc = {server, catalog, request, needed, .removed = removed, .unfetched = unfetched};
     FPS_EACH (digest, spared->digests)
-        mark(&gc, digest);
-    gc.needed_bytes = 0;
-    return fps_catalog_each_job(catalog, visit_run, &gc, error)
-               ? remove_unneeded(&gc, catalog, error)
-               : NULL;
+        fps_digest_set_add(needed, digest);
+    json_t *result = collect(&gc, error);
+    fps_list_clear(gc.added.digests);
+    return result;
 }

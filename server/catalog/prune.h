@@ -2,11 +2,10 @@
 #pragma once
 
 #include "common/base/json.h"
-#include "common/store/store.h"
-#include "server/catalog/catalog.h"
+#include "server/server.h"
 
-/* The caller holds the store's lock exclusively. The `spared` blobs are always kept. Returns what
- * was done, as `flexpsctl prune --json` prints it. */
-json_t *fps_prune(const fps_store *store, fps_catalog *catalog,
-                  const struct fps_prune_request *request, const struct fps_blob_query *spared,
-                  GError **error);
+/* The caller holds the store's lock exclusively, or else asks for a dry run, whose result is then
+ * only an estimate. The `spared` blobs are always kept. Returns what was done, as
+ * `flexpsctl prune --json` prints it. */
+json_t *fps_prune(fps_server *server, fps_catalog *catalog, const struct fps_prune_request *request,
+                  const struct fps_blob_query *spared, GError **error);

@@ -78,8 +78,8 @@ void fps_doctor_check_folder(struct fps_doctor_subject subject, const char *path
     fps_doctor_check_disk(subject, path, (double)disk.free_bytes, (double)disk.size_bytes, fix);
 }
 
-static bool load_credentials(struct fps_doctor_subject subject, struct fps_ctl_target target,
-                             struct fps_credentials *credentials)
+bool fps_doctor_check_credentials(struct fps_doctor_subject subject, struct fps_ctl_target target,
+                                  struct fps_credentials *credentials)
 {
     g_autoptr(GError) error = NULL;
     bool valid = target.token_file == NULL || check_token(subject, target.token_file);
@@ -106,7 +106,7 @@ fps_client *fps_doctor_check_connection(struct fps_doctor_subject subject,
                                         struct fps_ctl_target target)
 {
     struct fps_credentials credentials = {0};
-    return load_credentials(subject, target, &credentials)
+    return fps_doctor_check_credentials(subject, target, &credentials)
                ? fps_doctor_connect(subject, target.url, &credentials)
                : NULL;
 }

@@ -17,6 +17,11 @@ void fps_doctor_check_folder(struct fps_doctor_subject subject, const char *path
 fps_client *fps_doctor_connect(struct fps_doctor_subject subject, const char *url,
                                const struct fps_credentials *credentials);
 
-/* Checks the address, the token and the certificate, and connects. NULL if that fails. */
+/* Checks the address, the token and the certificate, and loads them. Returns false for a problem.
+ */
+bool fps_doctor_check_credentials(struct fps_doctor_subject subject, struct fps_ctl_target target,
+                                  struct fps_credentials *credentials);
+
+/* Makes those checks, and connects. NULL if that fails. */
 fps_client *fps_doctor_check_connection(struct fps_doctor_subject subject,
                                         struct fps_ctl_target target);

@@ -66,11 +66,18 @@ static const char *setting(const json_t *settings, const char *key)
     return json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
 }
 
+/* Under --server, no other address is dialled. */
+static bool may_dial(const fps_ctl *ctl, const char *url)
+{
+    return url != NULL && (ctl->options.server == NULL || strcmp(url, ctl->options.server) == 0);
+}
+
 /* Connects to the server with its own admin token. The default socket is left to the client's
  * check, since a host that only has workers has this config too. */
-static void dial_self(struct fps_doctor_subject subject, const json_t *settings, const char *url)
+static void dial_self(const fps_ctl *ctl, struct fps_doctor_subject subject, const json_t *settings,
+                      const char *url)
 {
-    if (url == NULL || strcmp(url, FPS_DEFAULT_SERVER) == 0 ||
+    if (!may_dial(ctl, url) || strcmp(url, FPS_DEFAULT_SERVER) == 0 ||
         (fps_address_path(url) == NULL && fps_address_port(url) == 0))
         return;
     const char *state_dir = setting(settings, "state_dir"),
@@ -94,21 +101,24 @@ static void dial_self(struct fps_doctor_subject subject, const json_t *settings,
     g_clear_pointer(&client, fps_client_free);
 }
 
-static void check_settings(struct fps_doctor_subject subject, const json_t *settings)
+static void check_settings(const fps_ctl *ctl, struct fps_doctor_subject subject,
+                           const json_t *settings)
 {
     bool is_server = strcmp(subject.name, "server") == 0;
     struct fps_ctl_target target = {setting(settings, is_server ? "join" : "server"),
                                     setting(settings, "token_file"), setting(settings, "tls_dir")};
-    if (target.url != NULL) {
+    if (may_dial(ctl, target.url)) {
         fps_client *client = fps_doctor_check_connection(subject, target);
         g_clear_pointer(&client, fps_client_free);
+    } else if (target.url != NULL) {
+        fps_doctor_check_credentials(subject, target, &(struct fps_credentials){0});
     } else if (target.tls_dir != NULL) {
         fps_doctor_check_certificate(subject, target.tls_dir, FPS_TLS_LISTENS);
     }
     for (size_t i = 0; i < json_array_size(fps_json_at(settings, "listen")); i++)
-        dial_self(subject, settings,
+        dial_self(ctl, subject, settings,
                   json_string_value(json_array_get(fps_json_at(settings, "listen"), i)));
-    dial_self(subject, settings, setting(settings, "advertise"));
+    dial_self(ctl, subject, settings, setting(settings, "advertise"));
     if (json_is_true(json_object_get(settings, "insecure_plaintext")))
         fps_doctor_add_finding(subject, "address", FPS_CHECK_WARNING,
                                "listen on tls+tcp, unless the network is trusted",
@@ -139,6 +149,6 @@ json_t *fps_doctor_check_daemon(const fps_ctl *ctl, struct fps_doctor_subject su
                            ? check_config(subject, config, folder)
                            : NULL;
     if (settings != NULL)
-        check_settings(subject, settings);
+        check_settings(ctl, subject, settings);
     return settings;
 }

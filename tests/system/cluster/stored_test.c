@@ -38,6 +38,47 @@ START_TEST(kept_input_of_format_1_outlasts_pruning_and_runs_again)
 }
 END_TEST
 
+static size_t count_unfetched(void)
+{
+    const char *out =
+        command_run(0, "flexpsctl prune --older-than 0s --dry-run --state-dir state --json")->out;
+    return json_array_size(fps_json_at(system_json(out), "unfetched"));
+}
+
+static void edit_catalog(const char *sql)
+{
+    sqlite3 *catalog = NULL;
+    ck_assert_int_eq(sqlite3_open("state/catalog.db", &catalog), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(catalog, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(catalog);
+}
+
+/* The fixture's job ran under --local, and a cluster's jobs are resumable. */
+START_TEST(of_format_1_only_local_runs_count_as_fetched)
+{
+    copy_fixture("state-1", "state");
+    edit_catalog(test_format("UPDATE jobs SET resumable = %d", _i));
+    ck_assert_uint_eq(count_unfetched(), (size_t)_i);
+}
+END_TEST
+
+START_TEST(a_catalog_of_format_2_still_serves)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("state-2", "state");
+    ck_assert_uint_eq(count_unfetched(), 1);
+    cluster.state_dir = "state";
+    cluster_start_server(&cluster);
+    ctl_run(&cluster, 0, "prune");
+    ctl_run(&cluster, 0, "fetch tiny");
+    assert_tiny_ranks("tiny-out");
+    assert_contains(test_read("tiny-out/rounds.jsonl"), "\"round\":1,");
+    ck_assert_ptr_nonnull(cluster_event(&cluster, "tiny", "job_succeeded"));
+    ctl_run(&cluster, 0, "fetch films");
+    ck_assert_uint_gt(strlen(test_read("films-out/seen.bin")), 0);
+}
+END_TEST
+
 START_TEST(a_job_resumes_from_a_checkpoint_of_format_1)
 {
     struct cluster cluster = cluster_new(NULL);
@@ -103,11 +144,7 @@ static void assert_state_is_too_new(const char *part)
 START_TEST(a_newer_catalog_is_refused)
 {
     copy_fixture("state-1", "state");
-    sqlite3 *catalog = NULL;
-    ck_assert_int_eq(sqlite3_open("state/catalog.db", &catalog), SQLITE_OK);
-    ck_assert_int_eq(sqlite3_exec(catalog, "PRAGMA user_version = 99", NULL, NULL, NULL),
-                     SQLITE_OK);
-    sqlite3_close(catalog);
+    edit_catalog("PRAGMA user_version = 99");
     assert_state_is_too_new("catalog.db has format 99");
 }
 END_TEST
@@ -236,6 +273,8 @@ Suite *test_suite(void)
     TCase *formats = system_case(suite, "formats");
     tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
     tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
+    tcase_add_loop_test(formats, of_format_1_only_local_runs_count_as_fetched, 0, 2);
+    tcase_add_test(formats, a_catalog_of_format_2_still_serves);
     tcase_add_test(formats, a_job_resumes_from_a_checkpoint_of_format_1);
     tcase_add_test(formats, a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1);
     tcase_add_test(formats, a_job_resumes_from_a_base_and_a_delta_of_format_2);

@@ -4,7 +4,10 @@
 
 #include "proto/rpc/client.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 /* Runs doctor, which here never reads this machine's own configs. */
 static json_t *doctor(int status, const char *options)
@@ -80,26 +83,51 @@ END_TEST
 START_TEST(the_configs_are_checked_with_their_credentials)
 {
     struct tls_cluster secure = tls_cluster_start("ipc://events.sock");
-    const char *options = test_format("--server %s", secure.cluster.url);
     test_write("etc/server.json", "{\"listen\": \"tls+tcp://127.0.0.1:0\", \"state_dir\": \".\"}");
     test_write("etc/worker.json", test_format("{\"server\": \"%s\"}", secure.tls_url));
-    const json_t *bare = doctor(1, options);
+    const json_t *bare = doctor(1, "");
     assert_finding(bare, "server config", "problem", "needs a certificate");
     assert_finding(bare, "worker config", "problem", "needs a certificate");
 
     install_credentials("server", "server", NULL);
     install_credentials("worker", "worker",
                         test_format("%s/worker.token", secure.cluster.state_dir));
-    const json_t *fixed = doctor(1, options);
+    const json_t *fixed = doctor(1, "");
     assert_finding(fixed, "server certificate", "ok", "valid until");
     assert_finding(fixed, "worker address", "ok", "accepts the token");
     test_write("etc/server.json",
                test_format("{\"listen\": [\"%s\", \"ipc://down.sock\"], \"state_dir\": \"../%s\"}",
                            secure.tls_url, secure.cluster.state_dir));
-    assert_finding(doctor(1, options), "server address", "ok", secure.tls_url);
-    assert_finding(doctor(1, options), "server address", "problem", "down.sock");
+    assert_finding(doctor(1, ""), "server address", "ok", secure.tls_url);
+    assert_finding(doctor(1, ""), "server address", "problem", "down.sock");
     test_write("credstore/flexps-worker.token", "0123456789abcdef0123456789abcdef");
-    assert_finding(doctor(1, options), "worker credentials", "problem", "token");
+    assert_finding(doctor(1, ""), "worker credentials", "problem", "token");
+}
+END_TEST
+
+static int listen_at(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    ck_assert(bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 64) == 0);
+    return fd;
+}
+
+START_TEST(a_named_server_is_the_only_one_dialled)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    int bystander = listen_at("other.sock");
+    const char *other = test_format("ipc://%s", test_path("other.sock"));
+    test_write("etc/server.json",
+               test_format("{\"listen\": \"%s\", \"advertise\": \"%s\", \"state_dir\": \".\"}",
+                           other, other));
+    test_write("etc/worker.json", test_format("{\"server\": \"%s\"}", other));
+    const json_t *findings = doctor(0, test_format("--server %s", cluster.url));
+    assert_finding(findings, "client address", "ok", cluster.url);
+    assert_finding(findings, "worker config", "ok", "is valid");
+    ck_assert_int_lt(accept(bystander, NULL, NULL), 0);
+    close(bystander);
 }
 END_TEST
 
@@ -145,6 +173,7 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "doctor");
     tcase_add_test(tcase, a_client_learns_what_is_wrong_with_its_address_token_or_certificate);
     tcase_add_test(tcase, the_configs_are_checked_with_their_credentials);
+    tcase_add_test(tcase, a_named_server_is_the_only_one_dialled);
     tcase_add_test(tcase, another_version_or_cpu_is_pointed_out);
     test_add_unless(test_lacks_mounts(), tcase, a_full_disk_is_a_problem);
     return suite;

@@ -5,8 +5,7 @@
 
 #include "common/base/digest.h"
 #include "proto/rpc/client.h"
-
-#include <sqlite3.h>
+#include "server/catalog/catalog.h"
 
 static json_t *run_local(const char *arguments)
 {
@@ -35,17 +34,16 @@ static double store_bytes(void)
     return fps_json_number_at(ctl_on_state("prune --dry-run"), "kept_bytes");
 }
 
-static void age_all_runs(void)
+static void age_run(const char *name)
 {
-    sqlite3 *catalog = NULL;
-    ck_assert_int_eq(sqlite3_open("state/catalog.db", &catalog), SQLITE_OK);
-    ck_assert_int_eq(
-        sqlite3_exec(
-            catalog,
-            "UPDATE jobs SET summary = json_set(summary, '$.ended', '2020-01-01T00:00:00.000Z')",
-            NULL, NULL, NULL),
-        SQLITE_OK);
-    sqlite3_close(catalog);
+    g_autoptr(fps_catalog) catalog = fps_catalog_open("state", NULL);
+    g_auto(fps_catalog_job) job = {0};
+    ck_assert(catalog != NULL && fps_catalog_get_job(catalog, name, &job, NULL));
+    json_t *summary = system_json(job.record.summary);
+    json_object_set_new(summary, "ended", json_string("2020-01-01T00:00:00.000Z"));
+    g_autofree char *text = fps_json_line(json_incref(summary));
+    ck_assert(
+        fps_catalog_update_job(catalog, job.record.submission.id, text, &job.record.result, NULL));
 }
 
 START_TEST(a_run_records_what_it_used)
@@ -81,7 +79,7 @@ START_TEST(input_is_kept_compressed_and_once_unless_a_job_opts_out)
     run_local(job);
     double with = store_bytes();
     ck_assert_double_gt(with - without, input_bytes / 20);
-    ck_assert_double_lt(with - without, input_bytes / 2);
+    ck_assert_double_lt(with - without, input_bytes); /* for the copy and the units together */
     test_write("renamed.txt",
                test_read(fps_json_text_at(system_json(test_read("generated.json")), "input.path")));
     run_local(test_format("%s --set input.path=renamed.txt", job));
@@ -139,7 +137,8 @@ START_TEST(prune_by_age_leaves_what_a_kept_run_shares)
     run_local(job_tiny());
     ck_assert_uint_eq(
         json_array_size(fps_json_at(ctl_on_state("prune --older-than 1h"), "removed")), 0);
-    age_all_runs();
+    age_run("old");
+    age_run("tiny");
     run_local("generated.json --set params.damping=0.5");
     double before = store_bytes();
     ck_assert_uint_eq(
@@ -224,14 +223,15 @@ END_TEST
  * unpinned. */
 START_TEST(input_that_was_pruned_during_upload_is_stored_again)
 {
-    struct cluster cluster = cluster_start(1, NULL);
+    struct cluster cluster = cluster_start(0, NULL);
     GString *edges = g_string_new(TINY_EDGES);
     for (unsigned line = 0; edges->len < 48 << 20; line++)
         g_string_append_printf(edges, "# %0100u\n", line);
     const char *job = job_tiny();
     test_write("tiny.txt", edges->str);
     g_string_free(edges, TRUE);
-    ctl_run(&cluster, 0, "run %s --set keep_input=false", job);
+    /* This job waits for a worker, so its preparation stays. */
+    cluster_submit(&cluster, test_format("%s --set keep_input=false --set name=other", job));
     const char *blobs = test_format("%s/store/blobs", cluster.state_dir);
     unsigned before = folder_count(blobs);
     struct command *run = ctl_start(&cluster, "run %s", job);
@@ -241,6 +241,7 @@ START_TEST(input_that_was_pruned_during_upload_is_stored_again)
     cluster_start_server(&cluster);
     ctl_run(&cluster, 0, "prune");
     command_thaw(run);
+    cluster_start_worker(&cluster, 1, NULL);
     command_finish(run, 0);
     ctl_run(&cluster, 0, "export tiny run.tar");
 }

@@ -110,6 +110,19 @@ START_TEST(a_local_run_repeats_under_slurm_and_is_recorded_here)
 }
 END_TEST
 
+START_TEST(a_run_that_keeps_no_input_leaves_only_what_fetch_needs)
+{
+    command_run(0, "flexpsctl run %s --local --state-dir local --set keep_input=false", job_tiny());
+    command_run(0, "flexpsctl run tiny.json --slurm --state-dir slurm --set keep_input=false");
+    ck_assert_uint_eq(folder_count("slurm/store/links"), 0);
+    ck_assert_uint_eq(folder_count("slurm/store/blobs"), folder_count("local/store/blobs"));
+    assert_contains(command_run(0, "flexpsctl prune --max-size 0 --dry-run --state-dir slurm")->out,
+                    "Would remove 1 run");
+    command_run(0, "flexpsctl fetch tiny --state-dir slurm --output again");
+    assert_tiny_ranks("again");
+}
+END_TEST
+
 START_TEST(a_run_uses_an_existing_allocation)
 {
     const char *job = plugins_job("labels", TINY_EDGES);
@@ -198,6 +211,7 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "slurm");
     tcase_add_checked_fixture(tcase, start_slurm, stop_slurm);
     test_add_unless(skip, tcase, a_local_run_repeats_under_slurm_and_is_recorded_here);
+    test_add_unless(skip, tcase, a_run_that_keeps_no_input_leaves_only_what_fetch_needs);
     test_add_unless(skip, tcase, a_run_uses_an_existing_allocation);
     test_add_unless(skip, tcase, a_failure_releases_everything);
     test_add_unless(skip, tcase, ctrl_c_releases_everything);
