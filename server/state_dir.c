@@ -4,6 +4,7 @@
 #include "common/os/file_lock.h"
 #include "common/os/machine.h"
 #include "server/catalog/job_blobs.h"
+#include "server/host_claim.h"
 #include "server/table/control/checkpoint_store.h"
 
 #include <errno.h>
@@ -116,7 +117,8 @@ static bool open_catalog(fps_server *server, GError **error)
 {
     const char *folder = server->config->state_dir;
     bool local = server->config->local;
-    return ((local && fps_file_is_local(server->lock_fd)) ||
+    return (!local || fps_host_claim(folder, server->lock_fd, error)) &&
+           ((local && fps_file_is_local(server->lock_fd)) ||
             fps_catalog_set_shared(folder, local, error)) &&
            (server->catalog = fps_catalog_open(folder, error)) != NULL;
 }
@@ -146,6 +148,8 @@ void fps_state_dir_close(fps_server *server)
     sodium_memzero(&server->tokens, sizeof server->tokens);
     if (server->presence_fd >= 0)
         close(server->presence_fd);
+    if (server->lock_fd >= 0 && server->config->local)
+        fps_host_release(server->config->state_dir, server->lock_fd);
     if (server->lock_fd >= 0)
         close(server->lock_fd);
 }

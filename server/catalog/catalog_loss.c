@@ -13,6 +13,7 @@
 enum {
     WAL_HEADER_BYTES = 32,
     FRAME_HEADER_BYTES = 24,
+    LOCK_BYTE_OFFSET = 1 << 30, /* its page is never written */
 };
 
 /* Little-endian. A stamp whose halves disagree is damaged, and is ignored. */
@@ -65,35 +66,39 @@ static int64_t pages_in_file(const fps_catalog *catalog, int64_t page_bytes)
     return stat(catalog->path, &info) == 0 ? info.st_size / page_bytes : 0;
 }
 
-/* Whether the WAL holds a copy of the page. */
-static bool is_in_wal(const fps_catalog *catalog, int64_t page, int64_t page_bytes)
+/* The numbers of the pages of which the WAL holds a copy. */
+static GHashTable *pages_in_wal(const fps_catalog *catalog, int64_t page_bytes)
 {
+    GHashTable *pages = g_hash_table_new(NULL, NULL);
     g_autofree char *path = g_strconcat(catalog->path, "-wal", NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return pages;
     uint32_t number = 0;
-    for (uint64_t at = WAL_HEADER_BYTES;
-         GUINT32_FROM_BE(number) != page && fps_file_read(fd, &number, sizeof number, at);)
-        at += FRAME_HEADER_BYTES + (uint64_t)page_bytes;
+    for (uint64_t at = WAL_HEADER_BYTES; fps_file_read(fd, &number, sizeof number, at);
+         at += FRAME_HEADER_BYTES + (uint64_t)page_bytes)
+        g_hash_table_add(pages, GUINT_TO_POINTER(GUINT32_FROM_BE(number)));
     close(fd);
-    return GUINT32_FROM_BE(number) == page;
+    return pages;
 }
 
 /* The file may be shorter than the database only by pages that are in the WAL. SQLite notices
  * neither a cut within the last page, nor any cut while there is a WAL. Another process may be
- * moving pages into the file, so its size is read twice. */
+ * moving pages into the file, so its size is read again after the WAL. */
 static bool check_length(fps_catalog *catalog, GError **error)
 {
     int64_t pages = 0, page_bytes = 0;
     if (!fps_catalog_integer(catalog, "PRAGMA page_count", &pages, error) ||
         !fps_catalog_integer(catalog, "PRAGMA page_size", &page_bytes, error))
         return false;
-    int64_t next = pages_in_file(catalog, page_bytes) + 1;
-    int64_t unused = (1 << 30) / page_bytes + 1; /* SQLite's lock-byte page */
-    return next > pages || next == unused || is_in_wal(catalog, next, page_bytes) ||
-           pages_in_file(catalog, page_bytes) >= next ||
-           fps_fail(error, FPS_FAILED, "%s is truncated", catalog->path);
+    if (pages_in_file(catalog, page_bytes) >= pages)
+        return true;
+    g_autoptr(GHashTable) logged = pages_in_wal(catalog, page_bytes);
+    int64_t unused = LOCK_BYTE_OFFSET / page_bytes + 1;
+    for (int64_t page = pages_in_file(catalog, page_bytes) + 1; page <= pages; page++)
+        if (page != unused && !g_hash_table_contains(logged, GUINT_TO_POINTER((guint)page)))
+            return fps_fail(error, FPS_FAILED, "%s is truncated", catalog->path);
+    return true;
 }
 
 static bool check_commits(fps_catalog *catalog, int64_t stamp, GError **error)

@@ -4,9 +4,10 @@
 
 #include "common/os/file_lock.h"
 #include "server/catalog/catalog.h"
+#include "server/host_claim.h"
 
 #include <sqlite3.h>
-#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 static const char *in_state(const struct cluster *cluster, const char *name)
@@ -89,6 +90,10 @@ START_TEST(a_lost_wal_is_noticed_and_unknown_checkpoints_stay)
     cluster_start_server(&cluster);
     const char *id = use(&cluster);
     command_kill(cluster.server);
+    command_run(0, "!cp %s intact.db", in_state(&cluster, "catalog.db"));
+    ck_assert_int_eq(truncate(in_state(&cluster, "catalog.db"), 8192), 0);
+    assert_start_is_refused(&cluster, "is truncated");
+    command_run(0, "!cp intact.db %s", in_state(&cluster, "catalog.db"));
     ck_assert_int_eq(unlink(in_state(&cluster, "catalog.db-wal")), 0);
     assert_start_is_refused(&cluster, "lacks its latest changes");
 
@@ -209,6 +214,24 @@ START_TEST(the_locks_of_another_host_are_obeyed)
 }
 END_TEST
 
+START_TEST(a_mount_that_hides_locks_serves_one_host_at_a_time)
+{
+    const char *mounts = "31 1 0:40 / /home rw - nfs head:/home rw,vers=3,nolock,proto=tcp\n"
+                         "32 1 0:41 / /work rw - lustre head@tcp:/work rw,localflock\n"
+                         "33 1 0:4 / /nolock rw - nfs4 head:/data rw,local_lock=none\n";
+    ck_assert(fps_mount_hides_locks(mounts, makedev(0, 40)));
+    ck_assert(fps_mount_hides_locks(mounts, makedev(0, 41)));
+    ck_assert(!fps_mount_hides_locks(mounts, makedev(0, 4)));
+
+    g_mkdir_with_parents("state", 0700);
+    ck_assert_int_eq(symlink("another-node", "state/host"), 0);
+    assert_refused(1, "another-node is using the state folder", "flexpsctl jobs --state-dir state");
+    ck_assert(unlink("state/host") == 0 && symlink(g_get_host_name(), "state/host") == 0);
+    command_run(0, "flexpsctl jobs --state-dir state");
+    ck_assert(!g_file_test("state/host", G_FILE_TEST_IS_SYMLINK));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("catalog");
@@ -222,5 +245,6 @@ Suite *test_suite(void)
     TCase *hosts = system_case(suite, "hosts");
     tcase_add_test(hosts, a_folder_that_hosts_share_uses_no_shared_memory);
     tcase_add_test(hosts, the_locks_of_another_host_are_obeyed);
+    tcase_add_test(hosts, a_mount_that_hides_locks_serves_one_host_at_a_time);
     return suite;
 }
