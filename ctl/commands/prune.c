@@ -116,7 +116,9 @@ static void print_result(const json_t *result, bool dry_run)
 {
     const json_t *removed = fps_json_at(result, "removed");
     double kept = fps_json_number_at(result, "kept");
-    g_autofree char *freed = g_format_size((guint64)fps_json_number_at(result, "freed_bytes"));
+    g_autofree char *freed =
+        g_format_size((guint64)(fps_json_number_at(result, "freed_bytes") +
+                                fps_json_number_at(result, "freed_catalog_bytes")));
     g_autofree char *left = g_format_size((guint64)fps_json_number_at(result, "kept_bytes"));
 
     fps_print_line("%s %zu run%s and %s, leaving %.0f run%s in %s",

@@ -12,6 +12,10 @@
 
 #define SHARED_MARKER "catalog.shared"
 
+enum {
+    OPENING_BUSY_MS = 10000 /* less than flexpsctl waits for a local server, to tell it why */
+};
+
 bool fps_catalog_set_shared(const char *folder, bool shared, GError **error)
 {
     g_autofree char *marker = g_build_filename(folder, SHARED_MARKER, NULL);
@@ -47,12 +51,13 @@ static void leave_files_on_close(fps_catalog *catalog, bool leave)
 
 /* Under exclusive locking, SQLite opens a WAL without shared memory, and only if nobody else has it
  * open. */
-static bool connect_cautiously(fps_catalog *catalog, bool shared, GError **error)
+static bool connect_cautiously(fps_catalog *catalog, bool exclusively, GError **error)
 {
     if (!fps_catalog_connect(catalog, error))
         return false;
     leave_files_on_close(catalog, true);
-    return !shared || execute(catalog, "PRAGMA locking_mode = EXCLUSIVE", error);
+    sqlite3_busy_timeout(catalog->db, OPENING_BUSY_MS);
+    return !exclusively || execute(catalog, "PRAGMA locking_mode = EXCLUSIVE", error);
 }
 
 static bool check_format(fps_catalog *catalog, int64_t *format, GError **error)
@@ -101,14 +106,12 @@ static bool create(fps_catalog *catalog, GError **error)
 static bool migrate(fps_catalog *catalog, bool shared, GError **error)
 {
     g_autofree char *evidence = NULL;
-    bool ok = fps_catalog_connect(catalog, error) &&
-              execute(catalog,
-                      "PRAGMA locking_mode = EXCLUSIVE;"
-                      "CREATE TABLE IF NOT EXISTS drained (name TEXT PRIMARY KEY)",
-                      error) &&
-              fps_catalog_rebuild(catalog, 1, false, &evidence, error) &&
-              fps_catalog_connect(catalog, error) && choose_journal(catalog, shared, error) &&
-              fps_catalog_check_complete(catalog, 0, error);
+    bool ok =
+        connect_cautiously(catalog, true, error) &&
+        execute(catalog, "CREATE TABLE IF NOT EXISTS drained (name TEXT PRIMARY KEY)", error) &&
+        fps_catalog_rebuild(catalog, 1, false, &evidence, error) &&
+        fps_catalog_connect(catalog, error) && choose_journal(catalog, shared, error) &&
+        fps_catalog_check_complete(catalog, 0, error);
     return ok || fps_fail_within(error, "cannot upgrade the catalog, which needs room for two more "
                                         "copies, and no earlier flexps using it: ");
 }
@@ -116,8 +119,10 @@ static bool migrate(fps_catalog *catalog, bool shared, GError **error)
 static bool add_advice(const fps_catalog *catalog, GError **error)
 {
     int code = catalog->db != NULL ? sqlite3_errcode(catalog->db) : SQLITE_OK;
-    if (error == NULL || fps_error_status(*error) != FPS_FAILED || code == SQLITE_BUSY ||
-        code == SQLITE_FULL || !fps_catalog_folder_is_used(catalog->folder))
+    if (code == SQLITE_BUSY)
+        return fps_fail_within(error, "try again when the other runs in this folder have ended: ");
+    if (error == NULL || fps_error_status(*error) != FPS_FAILED || code == SQLITE_FULL ||
+        !fps_catalog_folder_is_used(catalog->folder))
         return false;
     g_autoptr(GError) cause = g_steal_pointer(error);
     return fps_fail(error, FPS_FAILED,
@@ -162,6 +167,7 @@ fps_catalog *fps_catalog_open(const char *folder, GError **error)
     }
     if (!open_locked(catalog, error))
         return NULL;
+    sqlite3_busy_timeout(catalog->db, FPS_CATALOG_BUSY_MS);
     fps_file_lock(catalog->lock_fd, FPS_OPENING_LOCK, FPS_UNLOCKED);
     return g_steal_pointer(&catalog);
 }

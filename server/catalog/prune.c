@@ -15,9 +15,10 @@ struct gc {
     uint64_t counted_bytes;      /* toward the size limit, which unfinished jobs are not */
     bool full;                   /* a newer run did not fit */
     struct fps_event_split events;
-    GPtrArray *removed; /* jobs, newest first */
-    json_t *unfetched;  /* ids of runs that would have gone, had they been fetched */
-    uint64_t freed_bytes, kept_bytes;
+    GPtrArray *removed;               /* jobs, newest first */
+    json_t *unfetched;                /* ids of runs that would have gone, had they been fetched */
+    uint64_t freed_bytes, kept_bytes; /* of blobs and checkpoints */
+    uint64_t freed_catalog_bytes;
 };
 
 static bool is_needed(void *gc, const struct fps_digest *digest)
@@ -173,6 +174,16 @@ static void remove_checkpoints(struct gc *gc, const fps_catalog_jobs *jobs)
     gc->kept_bytes += all_bytes - MIN(freed_bytes, all_bytes);
 }
 
+static void measure_rows(struct gc *gc)
+{
+    for (guint i = 0; i < gc->removed->len; i++) {
+        const fps_catalog_job *job = gc->removed->pdata[i];
+        uint64_t size_bytes = 0;
+        if (fps_catalog_job_bytes(gc->catalog, job->record.submission.id, &size_bytes, NULL))
+            gc->freed_catalog_bytes += size_bytes;
+    }
+}
+
 static bool remove_rows(const struct gc *gc, GError **error)
 {
     for (guint i = 0; i < gc->removed->len; i++)
@@ -192,11 +203,12 @@ static json_t *describe(const struct gc *gc, const fps_catalog_jobs *jobs)
         const fps_catalog_job *job = gc->removed->pdata[i];
         json_array_append_new(removed, fps_json_text(job->record.submission.id));
     }
-    return json_pack("{sb so sO sb so so so so}", "dry_run", gc->request->dry_run, "removed",
+    return json_pack("{sb so sO sb so so so so so}", "dry_run", gc->request->dry_run, "removed",
                      removed, "unfetched", gc->unfetched, "removed_events",
                      gc->events.last_old != 0, "kept",
                      fps_json_count(jobs->list.count - gc->removed->len), "freed_bytes",
                      fps_json_count(gc->freed_bytes), "kept_bytes", fps_json_count(gc->kept_bytes),
+                     "freed_catalog_bytes", fps_json_count(gc->freed_catalog_bytes),
                      "catalog_bytes", fps_json_count(fps_catalog_size(gc->catalog)));
 }
 
@@ -212,6 +224,7 @@ static json_t *collect(struct gc *gc, GError **error)
     if (!remove_blobs(gc, error))
         return NULL;
     remove_checkpoints(gc, &jobs);
+    measure_rows(gc);
     return gc->request->dry_run || remove_rows(gc, error) ? describe(gc, &jobs) : NULL;
 }
 

@@ -99,11 +99,13 @@ static bool goes_on(fps_retention *retention, struct pass *pass)
 static void report_removal(const fps_retention *retention, const json_t *result)
 {
     size_t count = count_at(result, "removed");
-    g_autofree char *freed = g_format_size((guint64)fps_json_number_at(result, "freed_bytes"));
+    uint64_t freed_bytes = (uint64_t)(fps_json_number_at(result, "freed_bytes") +
+                                      fps_json_number_at(result, "freed_catalog_bytes"));
+    g_autofree char *freed = g_format_size(freed_bytes);
     if (count > 0)
         fps_catalog_service_event(retention->server->catalog_service, NULL, "pruned",
-                                  json_pack("{sO sO}", "removed", fps_json_at(result, "removed"),
-                                            "freed_bytes", fps_json_at(result, "freed_bytes")),
+                                  json_pack("{sO so}", "removed", fps_json_at(result, "removed"),
+                                            "freed_bytes", fps_json_count(freed_bytes)),
                                   "retention removed %zu run%s and %s", count, fps_plural(count),
                                   freed);
 }
