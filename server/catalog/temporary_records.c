@@ -49,7 +49,7 @@ static bool keeps_blob(void *self, const struct fps_digest *digest)
 static bool keeps_ref(void *self, const struct fps_digest *target)
 {
     struct removal *removal = self;
-    g_autoptr(GBytes) blob = fps_store_map(removal->server->store, target, NULL);
+    g_autoptr(GBytes) blob = fps_store_get(removal->server->store, target, NULL);
     struct fps_plan plan = {0};
     bool kept = true;
     if (blob != NULL && fps_plan_decode(blob, &plan, NULL))
