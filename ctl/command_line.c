@@ -35,7 +35,7 @@ static const struct fps_command commands[] = {
      "run a recorded job again, and compare the models"},
     {"export", "ID FILE", "local", fps_command_export,
      "write a bundle that reproduce runs anywhere"},
-    {"prune", "", "local older-than max-size dry-run timeout", fps_command_prune,
+    {"prune", "", "local older-than max-size unfetched dry-run timeout", fps_command_prune,
      "remove old runs, and what no run needs"},
     {"doctor", "", "config-dir credstore", fps_command_doctor,
      "check addresses, tokens, certificates, versions and disks"},

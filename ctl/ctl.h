@@ -10,7 +10,8 @@
 struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url,
         *follow_path;
-    gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
+    gboolean json, local, slurm, dry_run, unfetched, detach, follow, directed, header,
+        probabilities;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;

@@ -50,6 +50,7 @@ static const struct option {
            "remove runs that ended this long ago, as in 30d or 12h"),
     OPTION("max-size", FILENAME, max_size, "SIZE",
            "remove the oldest runs until the rest fit, as in 50G"),
+    OPTION("unfetched", NONE, unfetched, NULL, "also remove results that nobody has fetched"),
     OPTION("dry-run", NONE, dry_run, NULL, "only list what would be removed"),
     OPTION("config-dir", FILENAME, config_dir, "DIR", "where server.json and worker.json are"),
     OPTION("credstore", FILENAME, credstore, "DIR", "where the units' credentials are"),

@@ -40,6 +40,10 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, memory, count, .min = 32, .max = 0x1p32,
                 .help =
                     "its memory budget in MiB; what its host, cgroup and limits allow by default"),
+    FPS_REAL(config_t, retention_days, 0, 0, 36500,
+             "prune runs this long after their end; 0 for never"),
+    FPS_COUNT(config_t, retention_bytes, 0, 0, 0x1p53,
+              "prune the oldest runs until the rest fit in this; 0 for no limit"),
     FPS_FLAG(config_t, local, false,
              "serve one flexpsctl: share the state folder, resume nothing, log only trouble"),
     FPS_SETTING(config_t, members, path, .help = "be a replica of the federation in this file"),
@@ -217,6 +221,10 @@ static bool apply_defaults(void *data, GError **error)
         return fps_fail_within(error, "advertise: ");
     if (config->metrics != NULL && !check_metrics(config, error))
         return fps_fail_within(error, "metrics: ");
+    if ((config->retention_days > 0 || config->retention_bytes > 0) &&
+        (config->local || config->join != NULL || config->local_member != NULL))
+        return fps_fail(error, FPS_INVALID, "%s: is for a long-running coordinator",
+                        config->retention_days > 0 ? "retention_days" : "retention_bytes");
     if (config->local_member != NULL)
         return true;
     return config->join != NULL ? configure_shard_server(config, error)
@@ -231,5 +239,6 @@ const struct fps_daemon fps_server_daemon = {
     .config_bytes = sizeof(config_t),
     .apply_defaults = apply_defaults,
     .clear = clear,
-    .reloadable = FPS_WORDS("stop_seconds", "max_running_jobs", "verify_seconds"),
+    .reloadable = FPS_WORDS("stop_seconds", "max_running_jobs", "verify_seconds", "retention_days",
+                            "retention_bytes"),
 };

@@ -19,7 +19,9 @@ struct fps_server_config {
     double lease_seconds;
     _Atomic double stop_seconds, verify_seconds;
     _Atomic uint64_t max_running_jobs;
-    uint64_t memory; /* in MiB; 0 if unset */
+    uint64_t memory;                  /* in MiB; 0 if unset */
+    _Atomic double retention_days;    /* 0 for no limit */
+    _Atomic uint64_t retention_bytes; /* likewise */
     bool local;
     char *members, *key;
 

@@ -111,6 +111,9 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
                         "params.window: with params.windows and params.backlog, its rows take over "
                         "%d MiB; lower one of the three",
                         MAX_STREAM_BATCH_BYTES >> 20);
+    if (!job->keep_input) /* the output has the recent and the tested rows, which are this unit */
+        *fps_list_add(builder->plan.artifacts) = (struct fps_artifact){
+            g_strdup(FPS_EXTRACT_PREFIX "recent"), builder->plan.units.at[0].digest};
     size_t count = fps_lstm_weights(scaling.net);
     g_autoptr(GBytes) first = g_bytes_new_take(g_new(float, count), count * sizeof(float));
     struct fps_random random = fps_random_stream(job->seed, 0, UINT64_MAX);

@@ -108,4 +108,6 @@ bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct f
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error);
 bool fps_mf_write(const struct fps_model *model, const char *folder, GString *headline,
                   GError **error);
+/* Adds what fps_mf_write needs of the units to the plan. */
+bool fps_mf_extract_seen(fps_plan_builder *builder, GError **error);
 bool fps_mf_predict(const struct fps_predict_request *request, GError **error);

@@ -92,7 +92,9 @@ bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
     if (params->alpha > 0 && !params->implicit)
         return fps_fail(error, FPS_INVALID,
                         "params.alpha: does not apply unless params.implicit is true");
-    if (!add_tables(params, builder, error))
+    bool loses_units = !job->keep_input && builder->blobs.get != NULL; /* a dry run stores none */
+    if (!add_tables(params, builder, error) ||
+        (loses_units && !fps_mf_extract_seen(builder, error)))
         return false;
     const struct fps_table *shape = &builder->plan.tables.at[FPS_ITEMS];
     void *items = NULL;

@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+#define SEEN_EXTRACT FPS_EXTRACT_PREFIX "seen"
+
 enum {
     FLOAT_DIGITS = 9 /* enough to give every float back */
 };
@@ -77,30 +79,67 @@ static size_t list_seen(const struct fps_mf_unit *unit, uint32_t *words)
     return used;
 }
 
-/* The caller finds a failure to write with ferror. */
-static bool append_seen(fps_plan_builder *builder, const struct fps_unit *stored, FILE *file,
-                        GError **error)
+/* One unit's part of the seen file. */
+static GBytes *read_seen(fps_plan_builder *builder, const struct fps_unit *stored, GError **error)
 {
     g_autoptr(GBytes) blob = builder->blobs.get(builder->blobs.self, &stored->digest, error);
     if (blob == NULL || !fps_mf_unit_check(g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
                                            &builder->plan, error))
-        return false;
+        return NULL;
     struct fps_mf_unit unit = fps_mf_unit_view(g_bytes_get_data(blob, NULL));
-    g_autofree uint32_t *words = g_new(uint32_t, (size_t)unit.shape.rows + unit.shape.entries);
-    fwrite(words, sizeof *words, list_seen(&unit, words), file);
+    uint32_t *words = g_new(uint32_t, (size_t)unit.shape.rows + unit.shape.entries);
+    return g_bytes_new_take(words, sizeof *words * list_seen(&unit, words));
+}
+
+bool fps_mf_extract_seen(fps_plan_builder *builder, GError **error)
+{
+    FPS_EACH (unit, builder->plan.units) {
+        if (unit->group != FPS_USERS)
+            continue;
+        g_autoptr(GBytes) part = read_seen(builder, unit, error);
+        struct fps_artifact *extract = fps_list_add(builder->plan.artifacts);
+        extract->name = g_strdup(SEEN_EXTRACT);
+        if (part == NULL || !builder->blobs.put(builder->blobs.self, part, &extract->digest, error))
+            return false;
+    }
     return true;
 }
 
-/* The units of users already say who rated what, so the plan needs no second copy. */
+/* Takes `part`. The caller finds a failure to write with ferror. */
+static bool append_part(GBytes *part, FILE *file)
+{
+    if (part == NULL)
+        return false;
+    if (g_bytes_get_size(part) > 0)
+        fwrite(g_bytes_get_data(part, NULL), 1, g_bytes_get_size(part), file);
+    g_bytes_unref(part);
+    return true;
+}
+
+/* The units of users already say who rated what, so only a plan that loses them has a copy. */
+static bool append_seen(fps_plan_builder *builder, FILE *file, GError **error)
+{
+    bool ok = true, has_extracts = false;
+    FPS_EACH (artifact, builder->plan.artifacts) {
+        if (ok && strcmp(artifact->name, SEEN_EXTRACT) == 0) {
+            has_extracts = true;
+            ok = append_part(builder->blobs.get(builder->blobs.self, &artifact->digest, error),
+                             file);
+        }
+    }
+    FPS_EACH (unit, builder->plan.units)
+        if (ok && !has_extracts && unit->group == FPS_USERS)
+            ok = append_part(read_seen(builder, unit, error), file);
+    return ok;
+}
+
 static bool write_seen(fps_plan_builder *builder, const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, FPS_MF_SEEN_FILE, NULL);
     FILE *file = fopen(path, "we");
     if (file == NULL)
         return fps_fail_errno(error, FPS_FAILED, "cannot create %s", path);
-    bool ok = true;
-    FPS_EACH (unit, builder->plan.units)
-        ok = ok && (unit->group != FPS_USERS || append_seen(builder, unit, file, error));
+    bool ok = append_seen(builder, file, error);
     bool written = !ferror(file);
     written = fclose(file) == 0 && written;
     return ok && (written || fps_fail_errno(error, FPS_FAILED, "cannot write %s", path));

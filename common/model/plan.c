@@ -145,7 +145,8 @@ struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
     FPS_EACH (artifact, plan->artifacts)
-        fps_hasher_add(&hasher, &artifact->digest, sizeof artifact->digest);
+        if (!g_str_has_prefix(artifact->name, FPS_EXTRACT_PREFIX))
+            fps_hasher_add(&hasher, &artifact->digest, sizeof artifact->digest);
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model)
             fps_hasher_add(&hasher, &tables[t], sizeof tables[t]);

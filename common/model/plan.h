@@ -69,6 +69,10 @@ struct fps_artifact {
     struct fps_digest digest;
 };
 
+/* Starts the name of an artifact that is no part of the model's digest. It holds what the app's
+ * `write` would read from the units, which leave the store under keep_input: false. */
+#define FPS_EXTRACT_PREFIX "."
+
 /* Starts the name of metadata that is not shown to users. */
 #define FPS_META_HIDDEN_PREFIX "."
 

@@ -1,5 +1,7 @@
 #include "common/store/atomic_file.h"
 
+#include "common/os/file_lock.h"
+
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -57,6 +59,19 @@ bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **er
         return fail_write(file->folder, error);
     g_clear_pointer(&file->path, g_free);
     return !sync || fps_sync_parent_dir(path, error);
+}
+
+bool fps_atomic_file_is_remote(const fps_atomic_file *file)
+{
+    return !fps_file_is_local(fileno(file->file));
+}
+
+bool fps_atomic_file_link(fps_atomic_file *file, const char *path, bool *linked, GError **error)
+{
+    if (fflush(file->file) != 0 || fdatasync(fileno(file->file)) != 0)
+        return fail_write(file->folder, error);
+    *linked = link(file->path, path) == 0;
+    return !*linked || fps_sync_parent_dir(path, error);
 }
 
 void fps_atomic_file_free(fps_atomic_file *file)

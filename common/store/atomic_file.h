@@ -20,6 +20,13 @@ bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size
                             GError **error);
 bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **error);
 
+/* On a network file system, replacing a file fails its readers on other hosts. */
+bool fps_atomic_file_is_remote(const fps_atomic_file *file);
+
+/* Syncs the file, and gives it the name `path` unless that exists or the file system has no links.
+ * If it was not `linked`, it can still be finished. */
+bool fps_atomic_file_link(fps_atomic_file *file, const char *path, bool *linked, GError **error);
+
 /* Removes the temporary file if it was not finished. */
 void fps_atomic_file_free(fps_atomic_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_atomic_file, fps_atomic_file_free)

@@ -5,6 +5,7 @@
  *     blobs/HEX.damaged  one that did not match its name
  *     links/HEX     the 32 bytes of the digest that this key leads to
  *     partial/blob-XXXXXX  a blob being written
+ *     lock          locked against garbage collection, or for it
  *     kept          present if this is the only copy, and so is never trimmed
  */
 #include "common/os/file.h"
@@ -175,6 +176,14 @@ bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_by
 static bool commit_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
 {
     g_autofree char *path = fps_store_path(writer->store, "blobs", digest);
+    if (writer->store->durability == FPS_SYNCED && fps_atomic_file_is_remote(writer->file)) {
+        bool linked = false;
+        if (!fps_atomic_file_link(writer->file, path, &linked, error))
+            return false;
+        g_autoptr(GBytes) intact = linked ? NULL : fps_store_get(writer->store, digest, NULL);
+        if (linked || intact != NULL)
+            return true;
+    }
     return fps_atomic_file_finish(writer->file, path, error);
 }
 

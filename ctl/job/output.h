@@ -12,3 +12,7 @@ bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path,
 /* Only writes the folder, and appends the app's summary of the model to `headline`. */
 bool fps_output_write(fps_ctl *ctl, const fps_job_view *view, const char *path, GString *headline,
                       GError **error);
+
+/* Tells the server that the user has the job's result, so that prune may remove it. The two
+ * functions above do so too. A failure is only logged. */
+void fps_output_record_fetch(fps_ctl *ctl, const fps_job_view *view);

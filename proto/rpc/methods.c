@@ -50,6 +50,7 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_JOB_SHOW] = {"job.show", USER, &fps_job_query_schema, &fps_job_record_schema},
     [FPS_JOB_CANCEL] = {"job.cancel", USER, &fps_job_query_schema, NULL},
     [FPS_JOB_RESUME] = {"job.resume", USER, &fps_job_query_schema, NULL},
+    [FPS_JOB_FETCHED] = {"job.fetched", USER, &fps_job_query_schema, NULL},
     [FPS_JOB_LIST] = {"job.list", USER, &fps_page_query_schema, &fps_page_schema},
     [FPS_JOB_ROUNDS] = {"job.rounds", USER, &fps_page_query_schema, &fps_page_schema},
     [FPS_EVENT_LIST] = {"event.list", USER, &fps_page_query_schema, &fps_page_schema},

@@ -49,6 +49,7 @@ enum fps_method {
     FPS_JOB_SHOW,
     FPS_JOB_CANCEL,
     FPS_JOB_RESUME,
+    FPS_JOB_FETCHED,
     FPS_JOB_LIST,
     FPS_JOB_ROUNDS,
     FPS_EVENT_LIST,

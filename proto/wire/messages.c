@@ -156,7 +156,8 @@ FPS_WIRE_SCHEMA(fps_prune_request,
     FPS_FIELD("before", fps_prune_request, before, TEXT),
     FPS_FIELD("limited", fps_prune_request, limited, BOOL),
     FPS_FIELD("most_bytes", fps_prune_request, max_bytes, UINT),
-    FPS_FIELD("dry_run", fps_prune_request, dry_run, BOOL));
+    FPS_FIELD("dry_run", fps_prune_request, dry_run, BOOL),
+    FPS_FIELD("unfetched", fps_prune_request, unfetched, BOOL));
 
 static FPS_WIRE_SCHEMA(fps_input_record,
     FPS_FIELD("key", fps_input_record, key, TEXT),

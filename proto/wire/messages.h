@@ -217,6 +217,7 @@ struct fps_prune_request {
     bool limited; /* and the oldest ones, until the store has at most `max_bytes` */
     uint64_t max_bytes;
     bool dry_run;
+    bool unfetched; /* also remove results that nobody has fetched */
 };
 
 /* Jobs */

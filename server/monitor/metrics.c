@@ -50,9 +50,10 @@ static const struct metric {
 };
 /* clang-format on */
 
-const char *const fps_alert_events[] = {"job_failed",        "job_restarted",      "job_held_up",
-                                        "checkpoint_failed", "checkpoint_damaged", "worker_dead",
-                                        "server_dead",       "table_rolled_back",  NULL};
+const char *const fps_alert_events[] = {
+    "job_failed",         "job_restarted", "job_held_up", "checkpoint_failed",
+    "checkpoint_damaged", "worker_dead",   "server_dead", "table_rolled_back",
+    "catalog_damaged",    "prune_held_up", NULL};
 
 static void append_label(GString *text, const char *name, const char *value)
 {

@@ -86,18 +86,17 @@ END_TEST
 static ino_t inode_of_ref(void)
 {
     g_auto(GStrv) refs = folder_paths(STATE "/store/links");
-    ck_assert_uint_eq(g_strv_length(refs), 1);
-    struct stat info;
-    ck_assert_int_eq(stat(refs[0], &info), 0);
-    return info.st_ino;
+    ck_assert_uint_eq(g_strv_length(refs), 2); /* the other is that of the input's copy */
+    struct stat first, second;
+    ck_assert(stat(refs[0], &first) == 0 && stat(refs[1], &second) == 0);
+    return first.st_ino ^ second.st_ino;
 }
 
 START_TEST(a_repeated_run_skips_preparation_until_the_input_changes)
 {
-    run_json("%s --set keep_input=false", job_tiny());
+    run_json("%s", job_tiny());
     ino_t first = inode_of_ref();
-    assert_number(run_json("tiny.json --set params.damping=0.5 --set keep_input=false"),
-                  "records.read", 6);
+    assert_number(run_json("tiny.json --set params.damping=0.5"), "records.read", 6);
     ck_assert(inode_of_ref() == first);
     ck_assert_double_gt(ranks_compare("tiny-out", TINY_RANKS).sum, 0.01);
 
