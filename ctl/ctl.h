@@ -10,7 +10,7 @@
 struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url,
         *follow_path;
-    gboolean json, local, slurm, dry_run, unfetched, detach, follow, directed, header,
+    gboolean json, repair, local, slurm, dry_run, unfetched, detach, follow, directed, header,
         probabilities;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;

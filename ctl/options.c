@@ -52,6 +52,8 @@ static const struct option {
            "remove the oldest runs until the rest fit, as in 50G"),
     OPTION("unfetched", NONE, unfetched, NULL, "also remove results that nobody has fetched"),
     OPTION("dry-run", NONE, dry_run, NULL, "only list what would be removed"),
+    OPTION("repair", NONE, repair, NULL,
+           "repair what can be, and set the other damaged files aside"),
     OPTION("config-dir", FILENAME, config_dir, "DIR", "where server.json and worker.json are"),
     OPTION("credstore", FILENAME, credstore, "DIR", "where the units' credentials are"),
     OPTION("scale", FILENAME, scale, "N", "graph: up to 2^N vertices; 14 by default"),

@@ -17,6 +17,7 @@
 #include "server/table/clients/table_service.h"
 #include "server/table/shard_registry.h"
 #include "server/table/shard_service.h"
+#include "server/verify/verify_service.h"
 
 #include <unistd.h>
 
@@ -37,6 +38,7 @@ static bool make_coordinator(fps_server *server, GError **error)
     server->store_service = fps_store_service_new(server);
     server->catalog_service = fps_catalog_service_new(server);
     server->history_service = fps_history_service_new(server);
+    server->verify_service = fps_verify_service_new(server);
     server->coordinator = fps_coordinator_new(server, drained);
     if (!server->config->local)
         server->table_service = fps_table_service_new(server);
@@ -123,6 +125,7 @@ bool fps_server_tick(fps_server *server)
         responsive = fps_coordinator_tick(server->coordinator);
         fps_catalog_service_tick(server->catalog_service);
         fps_store_service_tick(server->store_service);
+        fps_verify_service_tick(server->verify_service);
     }
     if (server->table_service != NULL)
         fps_table_service_tick(server->table_service);
@@ -173,10 +176,13 @@ bool fps_server_stop(fps_server *server)
         fps_socket_stop_serving(fps_service_socket(server->service));
     if (server->table_service != NULL)
         fps_table_service_halt(server->table_service);
+    if (server->verify_service != NULL)
+        fps_verify_service_halt(server->verify_service);
     if (server->coordinator != NULL)
         fps_coordinator_halt(server->coordinator);
     fps_work_queues_finish(&server->queues);
     g_clear_pointer(&server->monitor, fps_monitor_stop);
+    g_clear_pointer(&server->verify_service, fps_verify_service_free);
     g_clear_pointer(&server->table_service, fps_table_service_free);
     g_clear_pointer(&server->coordinator, fps_coordinator_free);
     g_clear_pointer(&server->catalog_service, fps_catalog_service_free);

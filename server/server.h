@@ -54,6 +54,7 @@ typedef struct fps_server {
     struct fps_catalog_service *catalog_service;
     struct fps_store_service *store_service;
     struct fps_history_service *history_service;
+    struct fps_verify_service *verify_service;
     struct fps_table_service *table_service; /* NULL if local, as the state folder is shared */
     int64_t shards_ticked_us;
     atomic_bool has_lost_data; /* it stops without having saved a table */

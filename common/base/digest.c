@@ -43,6 +43,13 @@ struct fps_digest_text fps_digest_text(const struct fps_digest *digest)
     return text;
 }
 
+bool fps_digest_parse(const char *text, struct fps_digest *digest)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+    return digits == 2 * sizeof digest->bytes && text[digits] == '\0' &&
+           sodium_hex2bin(digest->bytes, sizeof digest->bytes, text, digits, NULL, NULL, NULL) == 0;
+}
+
 bool fps_digest_equal(const struct fps_digest *a, const struct fps_digest *b)
 {
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;

@@ -28,6 +28,9 @@ struct fps_digest fps_hasher_finish(struct fps_hasher *hasher);
 struct fps_digest fps_digest_of(const void *data, size_t size_bytes);
 struct fps_digest fps_digest_of_bytes(GBytes *bytes);
 struct fps_digest_text fps_digest_text(const struct fps_digest *digest);
+
+/* False unless `text` is as fps_digest_text writes it. */
+bool fps_digest_parse(const char *text, struct fps_digest *digest);
 bool fps_digest_equal(const struct fps_digest *a, const struct fps_digest *b);
 
 /* All zeros stands for "no blob". */

@@ -31,8 +31,7 @@ struct listing {
 
 static bool is_blob(const char *name)
 {
-    size_t digits = strspn(name, "0123456789abcdef");
-    return digits == 2 * (size_t)FPS_DIGEST_BYTES && name[digits] == '\0';
+    return fps_digest_parse(name, &(struct fps_digest){0});
 }
 
 static bool is_partial(const char *name)
@@ -133,8 +132,7 @@ void fps_store_unlock(fps_store_lock *lock)
 static struct fps_digest digest_of(const struct entry *entry)
 {
     struct fps_digest digest = {0};
-    const char *name = strrchr(entry->path, '/') + 1;
-    sodium_hex2bin(digest.bytes, sizeof digest.bytes, name, strlen(name), NULL, NULL, NULL);
+    fps_digest_parse(strrchr(entry->path, '/') + 1, &digest);
     return digest;
 }
 

@@ -30,18 +30,23 @@ struct fps_store_writer {
     fps_atomic_file *file;
 };
 
-static bool check_format(const char *folder, GError **error)
+bool fps_store_write_format(const fps_store *store, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, "format", NULL);
+    g_autofree char *path = g_build_filename(store->folder, "format", NULL);
+    return g_file_set_contents_full(path, FORMAT, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+bool fps_store_check_format(const fps_store *store, GError **error)
+{
+    g_autofree char *path = g_build_filename(store->folder, "format", NULL);
     g_autofree char *found = NULL;
     if (!g_file_get_contents(path, &found, NULL, NULL))
-        return g_file_set_contents_full(path, FORMAT, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
-                                        error);
+        return fps_store_write_format(store, error);
     return strcmp(found, FORMAT) == 0 ||
            fps_fail(error, FPS_UNSUPPORTED,
                     "%s holds \"%.40s\", which this flexps cannot read; upgrade it, or if the file "
-                    "format is damaged, remove that",
-                    folder, g_strchomp(found));
+                    "is damaged, remove it",
+                    path, g_strchomp(found));
 }
 
 fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error)
@@ -55,7 +60,7 @@ fps_store *fps_store_open(const char *folder, enum fps_durability durability, GE
         }
     }
     g_autofree char *marker = g_build_filename(folder, "kept", NULL);
-    if (!check_format(folder, error) ||
+    if (!fps_store_check_format(&(fps_store){.folder = (char *)folder}, error) ||
         (durability == FPS_SYNCED &&
          !g_file_set_contents_full(marker, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error)))
         return NULL;

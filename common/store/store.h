@@ -14,6 +14,10 @@ fps_store *fps_store_open(const char *folder, enum fps_durability durability, GE
 void fps_store_free(fps_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store, fps_store_free)
 
+/* The file `format`, which the first writes if it is missing. */
+bool fps_store_check_format(const fps_store *store, GError **error);
+bool fps_store_write_format(const fps_store *store, GError **error);
+
 /* Whether the folder was ever opened as FPS_SYNCED, and so is no cache. */
 bool fps_store_is_only_copy(const fps_store *store);
 

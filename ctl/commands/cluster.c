@@ -48,6 +48,9 @@ static void print_status(const json_t *status)
                     threads, fps_plural((guint64)threads));
     fps_print_field("jobs", "%.0f running, %.0f queued", fps_json_number_at(status, "jobs.running"),
                     fps_json_number_at(status, "jobs.queued"));
+    if (fps_json_number_at(status, "storage.damaged") > 0)
+        fps_print_field("damage", "%.0f known; flexpsctl verify names it",
+                        fps_json_number_at(status, "storage.damaged"));
 }
 
 bool fps_command_status(fps_ctl *ctl, GError **error)
@@ -57,7 +60,7 @@ bool fps_command_status(fps_ctl *ctl, GError **error)
 
 static void print_workers(const json_t *workers)
 {
-    fps_grid *grid = fps_grid_new("NAME STATE >THREADS >JOBS >UNITS >SPEED");
+    fps_grid *grid = fps_grid_new("NAME STATE >THREADS >JOBS >UNITS >SPEED >RESERVED");
     for (size_t i = 0; i < json_array_size(workers); i++) {
         const json_t *worker = json_array_get(workers, i);
         fps_grid_add(grid, "%s", fps_json_text_at(worker, "name"));
@@ -69,6 +72,10 @@ static void print_workers(const json_t *workers)
             fps_grid_add(grid, "%.2f", fps_json_number_at(worker, "speed"));
         else
             fps_grid_add(grid, "-");
+        g_autofree char *reserved =
+            g_format_size((guint64)fps_json_number_at(worker, "reserved_bytes"));
+        g_autofree char *all = g_format_size((guint64)fps_json_number_at(worker, "memory_bytes"));
+        fps_grid_add(grid, "%s of %s", reserved, all);
     }
     fps_grid_print(grid);
 }

@@ -1,4 +1,4 @@
-/* flexpsctl jobs, show, wait, cancel and fetch */
+/* flexpsctl jobs, show, wait, cancel, resume and fetch */
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
@@ -172,6 +172,24 @@ bool fps_command_cancel(fps_ctl *ctl, GError **error)
                        view.record.submission.id,
                        fps_job_view_is(&view, "cancelled") ? "is" : "had already",
                        fps_json_text_at(view.summary, "state"));
+    return true;
+}
+
+bool fps_command_resume(fps_ctl *ctl, GError **error)
+{
+    g_auto(fps_job_view) view = {0};
+    if (!fps_ctl_connect(ctl, error) || !fps_job_view_load(ctl, ctl->arguments[0], &view, error))
+        return false;
+    g_autofree char *id = g_strdup(view.record.submission.id);
+    if (!fps_call(&ctl->caller, FPS_JOB_RESUME, &(struct fps_job_query){.id = id}, NULL,
+                  FPS_BULK_MS, error) ||
+        !fps_job_view_load(ctl, id, &view, error))
+        return false;
+    if (ctl->options.json)
+        fps_print_json(json_incref(view.summary));
+    else
+        fps_print_line("%s (%s) goes on; flexpsctl wait %s follows it",
+                       fps_json_text_at(view.summary, "name"), id, id);
     return true;
 }
 

@@ -13,6 +13,8 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_SERVER_STATUS] = {"server.status", USER, NULL, &fps_json_reply_schema},
     [FPS_SERVER_TERM] = {"server.term", USER | WORKER, &fps_signed_term_schema,
                          &fps_signed_term_schema},
+    [FPS_SERVER_VERIFY] = {"server.verify", ADMIN, &fps_verify_request_schema,
+                           &fps_json_reply_schema},
     [FPS_WORKER_LIST] = {"worker.list", USER, NULL, &fps_json_reply_schema},
     [FPS_WORKER_HEARTBEAT] = {"worker.beat", WORKER, &fps_heartbeat_request_schema,
                               &fps_heartbeat_reply_schema},

@@ -149,6 +149,9 @@ FPS_WIRE_SCHEMA(fps_ref,
     FPS_FIELD("key", fps_ref, key, PLAIN),
     FPS_FIELD("digest", fps_ref, digest, PLAIN));
 
+FPS_WIRE_SCHEMA(fps_verify_request,
+    FPS_FIELD("repair", fps_verify_request, repair, BOOL));
+
 FPS_WIRE_SCHEMA(fps_pin,
     FPS_FIELD("undo", fps_pin, undo, BOOL));
 

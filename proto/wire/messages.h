@@ -208,6 +208,10 @@ struct fps_ref {
     struct fps_digest key, digest;
 };
 
+struct fps_verify_request {
+    bool repair;
+};
+
 struct fps_pin {
     bool undo;
 };
@@ -332,7 +336,7 @@ extern const struct fps_wire_schema fps_request_header_schema, fps_reply_header_
     fps_page_schema, fps_json_reply_schema, fps_notification_schema, fps_drain_schema,
     fps_prefetch_reply_schema, fps_run_description_schema, fps_pin_schema, fps_prune_request_schema,
     fps_import_schema, fps_archived_files_schema, fps_calibration_report_schema,
-    fps_signed_term_schema;
+    fps_signed_term_schema, fps_verify_request_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

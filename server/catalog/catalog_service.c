@@ -13,6 +13,7 @@
 struct update {
     uint64_t revision;
     char *state;
+    char *crashes; /* JSON, which the next coordinator must find too */
     char *summary;
     bool ended;
     bool unwritten; /* its state has changed, and the catalog does not say so */
@@ -40,6 +41,7 @@ static void free_update(void *data)
 {
     struct update *update = data;
     g_free(update->state);
+    g_free(update->crashes);
     g_free(update->summary);
     fps_list_clear(update->result.tables);
     g_free(update);
@@ -93,7 +95,8 @@ static void apply_update(void *self, void *data)
     struct item *item = data;
     struct update *update = item->update;
     const struct update *old = g_hash_table_lookup(service->updates, item->job);
-    update->unwritten = old == NULL || old->unwritten || strcmp(old->state, update->state) != 0;
+    update->unwritten = old == NULL || old->unwritten || strcmp(old->state, update->state) != 0 ||
+                        g_strcmp0(old->crashes, update->crashes) != 0;
     update->revision = ++service->last_revision;
     g_hash_table_insert(service->updates, g_strdup(item->job), update);
     GError *error = NULL;
@@ -136,6 +139,7 @@ void fps_catalog_service_update(fps_catalog_service *service, const char *id, js
 {
     struct update *update = g_new0(struct update, 1);
     update->state = g_strdup(fps_json_text_at(summary, "state"));
+    update->crashes = json_dumps(json_object_get(summary, "crashes"), JSON_COMPACT);
     update->summary = fps_json_line(summary);
     update->ended = result != NULL;
     if (result != NULL)

@@ -3,6 +3,7 @@
 #include "server/cluster/cluster_status.h"
 
 #include "common/base/clock.h"
+#include "server/verify/verify_service.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,6 +17,12 @@ static const char *state_of(const struct fps_worker_entry *entry, const char *if
     return entry->drain_state == FPS_SERVING    ? if_serving
            : entry->drain_state == FPS_DRAINING ? "draining"
                                                 : "drained";
+}
+
+static json_t *backup_age_json(const fps_server *server)
+{
+    double seconds = server != NULL ? -1 : 0;
+    return seconds >= 0 ? fps_json_seconds(seconds) : json_null();
 }
 
 json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *jobs)
@@ -34,15 +41,17 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
         running += ((const fps_live_job *)jobs->pdata[i])->announced;
-    return json_pack("{ss si so so so so so si si s{si si} s{so so}}", "version", PACKAGE_VERSION,
-                     "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
+    return json_pack("{ss si so so so so so si si s{si si} s{so so} so so so}", "version",
+                     PACKAGE_VERSION, "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
                      "memory_bytes", fps_json_count(server->job_memory_bytes), "servers",
                      fps_server_registry_json(owner->servers), "listen", urls, "events_listen",
                      fps_json_text(server->events_url), "workers", workers, "threads", threads,
                      "jobs", "running", running, "queued", (int)jobs->len - running, "disk",
                      "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",
-                     fps_json_count(server->disk_size_bytes));
+                     fps_json_count(server->disk_size_bytes), "term", fps_json_count(server->term),
+                     "storage", fps_verify_service_json(server->verify_service),
+                     "backup_age_seconds", backup_age_json(server));
 }
 
 struct usage {

@@ -79,6 +79,19 @@ void fps_server_registry_remove_run(struct fps_server_registry *registry, struct
     g_ptr_array_remove(registry->runs, run);
 }
 
+struct fps_table_run *fps_server_registry_find_run(struct fps_server_registry *registry,
+                                                   const char *job, const char *table)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    for (guint i = 0; i < registry->runs->len; i++) {
+        fps_table_run *run = registry->runs->pdata[i];
+        if (fps_table_run_map_version(run) > 0 && g_strcmp0(run->job, job) == 0 &&
+            g_strcmp0(run->client.definition.name, table) == 0)
+            return fps_table_run_ref(run);
+    }
+    return NULL;
+}
+
 void fps_server_registry_list_runs(struct fps_server_registry *registry,
                                    struct fps_heartbeat_reply *reply)
 {

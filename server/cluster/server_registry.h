@@ -78,6 +78,11 @@ void fps_server_registry_add_run(struct fps_server_registry *registry, struct fp
 void fps_server_registry_remove_run(struct fps_server_registry *registry,
                                     struct fps_table_run *run);
 
+/* A new reference to the run of the job with this id, or else of the named table. NULL if it has
+ * none. */
+struct fps_table_run *fps_server_registry_find_run(struct fps_server_registry *registry,
+                                                   const char *job, const char *table);
+
 /* As many servers as have memory for an equal share, which may be none. If one is wanted, that with
  * the id `current` is preferred. `run` is NULL unless it has shards already. The caller unrefs the
  * array. */

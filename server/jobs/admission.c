@@ -75,12 +75,7 @@ static void submit(void *self, fps_request *request)
         fps_request_fail(request, error);
 }
 
-void fps_admission_route(fps_server *server)
-{
-    fps_service_route(server->service, FPS_JOB_SUBMIT, server->disk_queue, submit, server);
-}
-
-static void resume_job(fps_server *server, const char *id)
+static void resume_job(fps_server *server, const char *id, bool has_failed)
 {
     struct fps_job_record record = {0};
     bool ended = false;
@@ -92,6 +87,7 @@ static void resume_job(fps_server *server, const char *id)
         submitted = fps_submitted_job_new(server->store, &record.submission, summary, &error);
     }
     if (submitted != NULL) {
+        submitted->has_failed = has_failed;
         fps_coordinator_enqueue(server->coordinator, submitted);
     } else {
         fps_catalog_service_event(server->catalog_service, id, "job_failed", NULL, "failed: %s",
@@ -113,7 +109,43 @@ static void resume(void *self, G_GNUC_UNUSED void *data)
     if (ids == NULL)
         fps_log("cannot resume unfinished jobs: %s", error->message);
     for (char **id = ids; id != NULL && *id != NULL; id++)
-        resume_job(server, *id);
+        resume_job(server, *id, false);
+}
+
+/* Resuming a job that has not ended does nothing, so the call may be repeated. */
+static bool reopen(fps_server *server, const char *id, GError **error)
+{
+    g_auto(fps_catalog_job) job = {0};
+    if (!fps_catalog_get_job(server->catalog, id, &job, error))
+        return false;
+    if (job.ended_at == NULL)
+        return true;
+    id = job.record.submission.id;
+    if (!fps_catalog_reopen_job(server->catalog, id, error))
+        return false;
+    fps_catalog_service_event(server->catalog_service, id, "job_resumed", NULL,
+                              "resumed on request");
+    resume_job(server, id, true);
+    return true;
+}
+
+static void resume_failed(void *self, fps_request *request)
+{
+    fps_server *server = self;
+    GError *error = NULL;
+    fps_store_lock *lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_SHARED, &error);
+    if (lock != NULL)
+        reopen(server, ((const struct fps_job_query *)request->body)->id, &error);
+    fps_store_unlock(lock);
+    fps_request_finish(request, NULL, error);
+}
+
+void fps_admission_route(fps_server *server)
+{
+    fps_service_route(server->service, FPS_JOB_SUBMIT, server->disk_queue, submit, server);
+    if (!server->config->local)
+        fps_service_route(server->service, FPS_JOB_RESUME, server->catalog_queue, resume_failed,
+                          server);
 }
 
 void fps_admission_resume(fps_server *server)

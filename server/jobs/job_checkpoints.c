@@ -54,6 +54,7 @@ void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 static void record_checkpoint(fps_live_job *job, const struct fps_table_op_result *result)
 {
     job->checkpoints.round = result->round;
+    job->checkpoints.saved_us = g_get_monotonic_time();
     fps_crashes_count_checkpoint(&job->crashes, result->round);
     if (job->submitted->plan.is_streaming)
         return; /* its events would pile up for ever */
@@ -86,7 +87,8 @@ void fps_job_on_checkpoint(fps_live_job *job, const struct fps_table_op_result *
 void fps_job_on_restored(fps_live_job *job, const struct fps_table_op_result *result)
 {
     uint64_t round = result->meta.driver.rounds;
-    job->checkpoints = (struct fps_checkpointing){round, .since_us = g_get_monotonic_time()};
+    job->checkpoints = (struct fps_checkpointing){round, g_get_monotonic_time(),
+                                                  .saved_us = g_get_monotonic_time()};
     if (result->damaged_round != 0)
         fps_job_event(job, "checkpoint_damaged",
                       json_pack("{so}", "round", fps_json_count(result->damaged_round)),

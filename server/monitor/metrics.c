@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define JOB "jobs", "id name app"
+#define TABLE "tables", "name"
 #define WORKER "workers", "name"
 
 /* clang-format off */
@@ -27,10 +28,20 @@ static const struct metric {
     {"flexps_disk_free_bytes", "status", "", "disk.free_bytes", "Space left for the state folder."},
     {"flexps_disk_size_bytes", "status", "", "disk.size_bytes", "The size of its file system."},
     {"flexps_server_state", "status.servers", "url state", NULL, "Each server's state."},
+    {"flexps_server_memory_bytes", "status.servers", "url", "memory_bytes", "Its memory budget."},
+    {"flexps_server_reserved_bytes", "status.servers", "url", "reserved_bytes",
+     "What jobs and tables have reserved of that."},
+    {"flexps_damaged", "status", "", "storage.damaged", "Stored things known to be damaged."},
+    {"flexps_verify_age_seconds", "status", "", "storage.verified_seconds",
+     "Time since all that is stored was checked."},
+    {"flexps_backup_age_seconds", "status", "", "backup_age_seconds",
+     "Time since a backup last completed a pass."},
     {"flexps_events_total", "events", "type", "count", "Events since the coordinator started."},
 
     {"flexps_worker_state", "workers", "name state", NULL, "Each worker's state."},
     {"flexps_worker_threads", WORKER, "threads", "Its compute threads."},
+    {"flexps_worker_memory_bytes", WORKER, "memory_bytes", "Its memory budget."},
+    {"flexps_worker_reserved_bytes", WORKER, "reserved_bytes", "What jobs have reserved of that."},
     {"flexps_worker_owned_units", WORKER, "units", "Units that it owns, over all jobs."},
     {"flexps_worker_speed_ratio", WORKER, "speed", "Its speed over the median worker's."},
     {"flexps_worker_predicted_seconds", WORKER, "predicted_seconds",
@@ -41,19 +52,37 @@ static const struct metric {
     {"flexps_job_iterations", JOB, "iterations", "Iterations that a running job has done."},
     {"flexps_job_rounds", JOB, "rounds", "Its rounds; they fall if it goes back to a checkpoint."},
     {"flexps_job_checkpoint_round", JOB, "checkpoint_round", "The round of its newest checkpoint."},
+    {"flexps_job_checkpoint_age_seconds", JOB, "checkpoint_age_seconds",
+     "Time since that checkpoint, or since its run began."},
     {"flexps_job_checkpoint_failing", JOB, "checkpoint_error", "1 while its checkpoints fail."},
     {"flexps_job_lacks_workers", JOB, "lacks_workers", "Whether it waits for a worker to join."},
     {"flexps_job_cpu_seconds_total", JOB, "seconds.cpu", "CPU time of its updates."},
     {"flexps_job_pulled_bytes_total", JOB, "bytes.pulled", "Rows that its workers have pulled."},
     {"flexps_job_pushed_bytes_total", JOB, "bytes.pushed", "What they have pushed."},
     {"flexps_job_moved_units_total", JOB, "moves.units", "Its units that have changed owner."},
+
+    {"flexps_table_rows", TABLE, "rows", "A named table's rows, as of its checkpoint."},
+    {"flexps_table_bytes", TABLE, "bytes", "What those count towards its limit."},
+    {"flexps_table_limit_bytes", TABLE, "limit_bytes", "Its limit."},
+    {"flexps_table_checkpoint_age_seconds", TABLE, "checkpoint_age_seconds",
+     "How far back a crash would take it."},
+    {"flexps_table_checkpoint_failing", TABLE, "checkpoint_failing", "1 while it cannot be saved."},
 };
 /* clang-format on */
 
-const char *const fps_alert_events[] = {
-    "job_failed",         "job_restarted", "job_held_up", "checkpoint_failed",
-    "checkpoint_damaged", "worker_dead",   "server_dead", "table_rolled_back",
-    "catalog_damaged",    "prune_held_up", NULL};
+const char *const fps_alert_events[] = {"job_failed",
+                                        "job_restarted",
+                                        "job_held_up",
+                                        "checkpoint_failed",
+                                        "checkpoint_damaged",
+                                        "worker_dead",
+                                        "server_dead",
+                                        "table_rolled_back",
+                                        "damage_found",
+                                        "job_isolated",
+                                        "catalog_damaged",
+                                        "prune_held_up",
+                                        NULL};
 
 static void append_label(GString *text, const char *name, const char *value)
 {

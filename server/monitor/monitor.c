@@ -2,10 +2,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "server/cluster/cluster_status.h"
 #include "server/cluster/shard_server.h"
 #include "server/monitor/event_counts.h"
 #include "server/monitor/metrics.h"
+#include "server/table/clients/table_service.h"
 #include "server/table/shard_registry.h"
 
 #include <unistd.h>
@@ -25,11 +27,13 @@ struct section {
 struct fps_monitor {
     fps_server *server;
     fps_http_server *http;
-    struct fps_http_route routes[3];
+    struct fps_http_route routes[4];
     double started_unix;
 
     GMutex lock; /* guards the rest */
     struct section process, cluster;
+    char *details; /* JSON, for /health/details */
+    uint64_t damaged;
 
     int64_t responsive_us;
     const char *problem; /* NULL while all is well */
@@ -51,9 +55,20 @@ static char *write_health(void *self, uint16_t *status)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
     bool stuck = fps_seconds(g_get_monotonic_time() - monitor->responsive_us) > STUCK_SECONDS;
     const char *problem = stuck ? "the main loop is stuck" : monitor->problem;
-    if (problem != NULL)
+    if (problem != NULL || monitor->damaged > 0)
         *status = HTTP_UNAVAILABLE;
+    if (problem == NULL && monitor->damaged > 0)
+        return g_strdup_printf("stored data is damaged; /health/details and flexpsctl verify name "
+                               "the %" G_GUINT64_FORMAT " problem%s\n",
+                               monitor->damaged, fps_plural(monitor->damaged));
     return g_strconcat(problem != NULL ? problem : "ok", "\n", NULL);
+}
+
+static char *write_details(void *self, G_GNUC_UNUSED uint16_t *status)
+{
+    fps_monitor *monitor = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    return g_strconcat(monitor->details != NULL ? monitor->details : "{}", "\n", NULL);
 }
 
 static bool is_due(const struct section *section)
@@ -124,20 +139,58 @@ static json_t *jobs_json(const GPtrArray *jobs)
     json_t *summaries = json_array();
     for (guint i = 0; i < jobs->len; i++) {
         const fps_live_job *job = jobs->pdata[i];
-        if (job->announced)
-            json_array_append_new(summaries, fps_live_job_summary(job));
+        if (!job->announced)
+            continue;
+        json_t *summary = fps_live_job_summary(job);
+        double age_seconds = fps_seconds(g_get_monotonic_time() - job->checkpoints.saved_us);
+        json_object_set_new(summary, "checkpoint_age_seconds",
+                            fps_json_seconds(job->stage >= FPS_JOB_ACTIVE ? age_seconds : 0));
+        json_array_append_new(summaries, summary);
     }
     return summaries;
 }
 
+/* Each object of the array, with only these members. */
+static json_t *pick(const json_t *array, const char *const *keys)
+{
+    json_t *picked = json_array();
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        json_t *object = json_object();
+        for (const char *const *key = keys; *key != NULL; key++)
+            json_object_set(object, *key, json_object_get(json_array_get(array, i), *key));
+        json_array_append_new(picked, object);
+    }
+    return picked;
+}
+
+static void rewrite_details(fps_monitor *monitor, const json_t *all)
+{
+    const char *const *memory = FPS_WORDS("name", "memory_bytes", "reserved_bytes");
+    char *details = fps_json_line(
+        json_pack("{sO sO so so so sO}", "storage", fps_json_at(all, "status.storage"),
+                  "backup_age_seconds", fps_json_at(all, "status.backup_age_seconds"), "servers",
+                  pick(fps_json_at(all, "status.servers"), memory), "workers",
+                  pick(fps_json_at(all, "workers"), memory), "jobs",
+                  pick(fps_json_at(all, "jobs"), FPS_WORDS("id", "name", "checkpoint_age_seconds")),
+                  "tables", fps_json_at(all, "tables")));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    g_free(monitor->details);
+    monitor->details = details;
+    monitor->damaged = (uint64_t)fps_json_number_at(all, "status.storage.damaged");
+}
+
 void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner)
 {
-    if (is_due(&monitor->cluster))
-        rewrite(monitor, &monitor->cluster,
-                json_pack("{so so so so}", "status", fps_cluster_status(owner, owner->jobs),
-                          "workers", fps_cluster_status_workers(owner->membership, owner->jobs),
-                          "jobs", jobs_json(owner->jobs), "events",
-                          fps_event_counts_json(monitor->server->event_counts)));
+    fps_table_service *tables = monitor->server->table_service;
+    if (!is_due(&monitor->cluster))
+        return;
+    json_t *all = json_pack("{so so so so so}", "status", fps_cluster_status(owner, owner->jobs),
+                            "workers", fps_cluster_status_workers(owner->membership, owner->jobs),
+                            "jobs", jobs_json(owner->jobs), "tables",
+                            tables != NULL ? fps_table_service_json(tables) : json_array(),
+                            "events", fps_event_counts_json(monitor->server->event_counts));
+    rewrite_details(monitor, all);
+    rewrite(monitor, &monitor->cluster, all);
 }
 
 fps_monitor *fps_monitor_start(fps_server *server, GError **error)
@@ -146,7 +199,8 @@ fps_monitor *fps_monitor_start(fps_server *server, GError **error)
     *monitor = (fps_monitor){
         server,
         .routes = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, monitor},
-                   {"/health", "text/plain; charset=utf-8", write_health, monitor}},
+                   {"/health", "text/plain; charset=utf-8", write_health, monitor},
+                   {"/health/details", "application/json", write_details, monitor}},
         .started_unix = fps_seconds(g_get_real_time()),
 
         .responsive_us = g_get_monotonic_time(),

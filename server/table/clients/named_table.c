@@ -132,6 +132,19 @@ static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
     return rows * fps_row_cost_bytes(shardings.at);
 }
 
+/* A table that is not open has nothing unsaved. */
+json_t *fps_named_table_json(const fps_named_table *table)
+{
+    const struct fps_table_record *record = &table->record;
+    int64_t since_us = MAX(table->save_began_us, table->service->server->started_us);
+    double age_seconds = table->run != NULL ? fps_seconds(g_get_monotonic_time() - since_us) : 0;
+    return json_pack("{ss so so so so sb}", "name", table->name, "rows",
+                     fps_json_count(record->rows), "bytes",
+                     fps_json_count(bytes_of(&record->spec, record->rows)), "limit_bytes",
+                     fps_json_count(record->spec.memory_bytes), "checkpoint_age_seconds",
+                     fps_json_seconds(age_seconds), "checkpoint_failing", table->save_fails);
+}
+
 static bool check_limit(const struct flexps_spec *spec, uint64_t rows, GError **error)
 {
     uint64_t min_bytes = bytes_of(spec, MAX(rows, 1));

@@ -25,7 +25,7 @@ typedef struct fps_named_table {
 
     GMutex life; /* held to create, open, save or drop the table */
     struct fps_checkpoint_chain chain;
-    int64_t save_began_us; /* of the last that succeeded */
+    _Atomic int64_t save_began_us; /* of the last that succeeded */
 
     /* Under the service's lock. The next four change under both. */
     struct fps_table_record record;
@@ -67,6 +67,9 @@ bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error);
  * caller of the first holds the service's lock. */
 bool fps_named_table_needs_tending(const fps_named_table *table);
 void fps_named_table_tend(fps_named_table *table);
+
+/* Its entry in fps_table_service_json. The caller holds the service's lock. */
+json_t *fps_named_table_json(const fps_named_table *table);
 
 /* Records an event: "table NAME ...". */
 void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,

@@ -213,6 +213,29 @@ static void list(void *service, fps_request *request)
     fps_request_reply(request, &(struct fps_json_reply){json});
 }
 
+bool fps_table_service_load(fps_table_service *service, const char *name)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(fps_named_table) table = acquire(service, name, false, &ignored);
+    struct fps_table_description description = {0};
+    bool ok =
+        table != NULL && fps_named_table_open(table, &(struct fps_table_query){.name = table->name},
+                                              &description, &ignored);
+    fps_wire_clear(&fps_table_description_schema, &description);
+    return ok;
+}
+
+json_t *fps_table_service_json(fps_table_service *service)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    g_autoptr(GList) all = all_tables(service);
+    json_t *tables = json_array();
+    for (const GList *link = all; link != NULL; link = link->next)
+        if (((const fps_named_table *)link->data)->record.id != 0)
+            json_array_append_new(tables, fps_named_table_json(link->data));
+    return tables;
+}
+
 fps_table_service *fps_table_service_new(fps_server *server)
 {
     fps_table_service *service = g_new0(fps_table_service, 1);

@@ -10,6 +10,13 @@ typedef struct fps_table_service fps_table_service;
 fps_table_service *fps_table_service_new(fps_server *server);
 void fps_table_service_tick(fps_table_service *service);
 
+/* Opens a table as a client would. Unlike the other functions, it blocks. */
+bool fps_table_service_load(fps_table_service *service, const char *name);
+
+/* For the metrics: each table's name, its rows and bytes as of its checkpoint, and that one's age.
+ */
+json_t *fps_table_service_json(fps_table_service *service);
+
 /* Saves and closes every table. Keep ticking until it can stop. */
 void fps_table_service_begin_shutdown(fps_table_service *service);
 bool fps_table_service_can_stop(fps_table_service *service);

@@ -271,14 +271,3 @@ void fps_checkpoint_store_erase(const char *folder)
     remove_all(folder, NAME_PATTERN "|^" FPS_ATOMIC_FILE_PREFIX);
     rmdir(folder);
 }
-
-void fps_checkpoint_store_gc(const char *state_dir, const char *const *jobs)
-{
-    g_autofree char *all = fps_checkpoint_store_folder(state_dir, NULL);
-    g_autoptr(GPtrArray) names = list_names(all, "^[0-9a-f]+$");
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *folder = fps_checkpoint_store_folder(state_dir, names->pdata[i]);
-        if (!g_strv_contains(jobs, names->pdata[i]))
-            fps_checkpoint_store_erase(folder);
-    }
-}

@@ -46,6 +46,3 @@ bool fps_checkpoint_store_restore(const fps_found_checkpoint *found, fps_table_c
 /* The folder of a job's checkpoints. */
 char *fps_checkpoint_store_folder(const char *state_dir, const char *job);
 void fps_checkpoint_store_erase(const char *folder);
-
-/* Erases the checkpoints of all jobs but these. */
-void fps_checkpoint_store_gc(const char *state_dir, const char *const *jobs);

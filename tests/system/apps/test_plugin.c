@@ -58,6 +58,9 @@ static int misbehave(struct flexps_call *call, double *row)
         return flexps_fail(call, "%zu records are too many", call->record_count);
     case FAULT_HANG:
         hang();
+        break;
+    case FAULT_KILL_WORKER:
+        return call->iteration >= 2 && access("mended", F_OK) != 0 ? kill(getppid(), SIGKILL) : 0;
     }
     return 0;
 }

@@ -11,4 +11,5 @@ enum plugin_fault {
     FAULT_ERROR,
     FAULT_ERROR_AND_HANG,
     FAULT_HANG,
+    FAULT_KILL_WORKER, /* from iteration 2 on, unless the current folder has the file "mended" */
 };

@@ -62,7 +62,8 @@ START_TEST(only_a_client_whose_pushes_were_lost_gets_an_error_and_only_once)
     MUST(flexps_flush(flushed, NULL));
     cluster_kill_and_restart(&cluster);
     MUST(flexps_flush(lucky, NULL));
-    assert_status(flexps_flush(unlucky, NULL), FLEXPS_LOST, "since its last flush");
+    assert_status(flexps_flush(unlucky, NULL), FLEXPS_LOST,
+                  "lacks some of what this handle has pushed");
     MUST(client_add(unlucky, 1, 1000));
     ck_assert_float_eq(client_get(unlucky, 1), 1111);
 }

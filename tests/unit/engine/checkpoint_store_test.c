@@ -1,7 +1,7 @@
 /* Tests that the checkpoint store writes a checkpoint atomically, and keeps its chains of bases and
  * deltas. The linker wraps the calls that touch the disk, so that faults can be injected into them.
  */
-#include "server/table/control/checkpoint_store.h"
+#include "server/table/control/checkpoint_damage.h"
 #include "tests/unit/engine/table_model.h"
 
 #include <errno.h>
@@ -67,15 +67,22 @@ static bool checkpoint(table_fixture *table, const char *folder, struct fps_chec
     return ok;
 }
 
+/* Its shards are not open yet. */
+static table_fixture *new_empty_table(void)
+{
+    table_fixture *table = fixture_of_client(model.spec, SERVERS(3));
+    for (size_t server = 0; server < FIXTURE_SERVERS; server++)
+        fps_shard_registry_close(table->servers[server], 0);
+    table->client.definition.is_update = false;
+    return table;
+}
+
 /* Restores the newest checkpoint that is intact. The caller clears `found`. */
 static table_fixture *restore(const char *folder, fps_found_checkpoint *found)
 {
     g_autoptr(GError) error = NULL;
     assert_ok(fps_checkpoint_store_find(folder, true, found, &error), error);
-    table_fixture *table = fixture_of_client(model.spec, SERVERS(3));
-    for (size_t server = 0; server < FIXTURE_SERVERS; server++)
-        fps_shard_registry_close(table->servers[server], 0);
-    table->client.definition.is_update = false;
+    table_fixture *table = new_empty_table();
     assert_ok(fps_checkpoint_store_restore(found, &table->client, &error), error);
     return table;
 }
@@ -212,14 +219,81 @@ START_TEST(a_damaged_file_falls_back_to_the_checkpoint_before_it)
     bool is_lost = damages[_i].restored < damages[_i].written;
     g_autoptr(GError) error = NULL;
     g_auto(fps_found_checkpoint) found = {0};
-    ck_assert(fps_checkpoint_store_find(folder, false, &found, &error) != is_lost);
-    if (is_lost)
-        assert_error(error, FPS_FAILED, path);
+    size_t files = count_files(folder);
+    ck_assert(fps_checkpoint_store_find(folder, false, &found, &error));
+    ck_assert((found.damaged_round != 0) == is_lost && g_file_test(path, G_FILE_TEST_EXISTS));
     fps_found_checkpoint_clear(&found);
     g_autoptr(table_fixture) restored = restore(folder, &found);
     ck_assert_uint_eq(found.head.round, damages[_i].restored);
     ck_assert_uint_eq(found.damaged_round, is_lost ? damages[_i].written : 0);
     model_check(&saved, restored);
+    ck_assert_uint_eq(count_files(folder), files);
+    ck_assert(g_file_test(test_format("%s.damaged", path), G_FILE_TEST_EXISTS) == is_lost);
+}
+END_TEST
+
+static table_fixture *salvage(const char *folder, GString *losses)
+{
+    g_autoptr(GError) error = NULL;
+    table_fixture *table = new_empty_table();
+    assert_ok(fps_checkpoint_store_salvage(folder, &table->client, losses, &error), error);
+    return table;
+}
+
+/* Flips one bit after another, all over a base that a delta builds on. */
+START_TEST(a_flipped_bit_costs_at_most_one_shard_which_is_named)
+{
+    g_autoptr(table_fixture) table = new_table(true);
+    const char *folder = test_path("table");
+    struct fps_checkpoint_chain chain = {0};
+    ck_assert(checkpoint(table, folder, &chain, NULL));
+    const char *name = test_format("table/%012d-%s", 1, fps_digest_text(&chain.last).hex);
+    model_push(&model, table, 30);
+    ck_assert(checkpoint(table, folder, &chain, NULL));
+    g_autofree char *data = NULL;
+    size_t size_bytes = 0, harmless = 0, named = 0;
+    ck_assert(g_file_get_contents(test_path(name), &data, &size_bytes, NULL));
+    for (size_t at = 0; at < size_bytes; at += at < 64 ? 3 : size_bytes / 40) {
+        data[at] ^= 4;
+        test_write_bytes(name, data, size_bytes);
+        data[at] ^= 4;
+        g_autoptr(GString) losses = g_string_new(NULL);
+        g_autoptr(table_fixture) salvaged = salvage(folder, losses);
+        fps_table_snapshot snapshot = fixture_snapshot(salvaged, 0);
+        uint64_t rows = snapshot.counts.rows;
+        fps_table_client_release(&salvaged->client, &snapshot);
+        if (losses->len == 0) {
+            model_check(&model, salvaged);
+            harmless++;
+        } else {
+            assert_contains(losses->str, name);
+            named += strstr(losses->str, "(1 of 256 shards)") != NULL;
+            ck_assert_uint_gt(rows, MODEL_ROWS - MODEL_ROWS / MODEL_SHARDS - 100);
+        }
+    }
+    ck_assert(harmless >= 20 && named >= 35);
+}
+END_TEST
+
+START_TEST(a_missing_file_is_named_and_the_rest_is_loaded)
+{
+    g_autoptr(table_fixture) table = new_table(false);
+    const char *folder = test_path("table"), *missing = NULL;
+    struct fps_checkpoint_chain chain = {0};
+    for (int round = 1; round <= 3; round++) {
+        ck_assert(checkpoint(table, folder, &chain, NULL));
+        if (round == 2)
+            missing = test_format("%s/%012d-%s", folder, 2, fps_digest_text(&chain.last).hex);
+        if (round == 2)
+            model_push(&model, table, 30);
+    }
+    ck_assert_ptr_null(fps_checkpoint_store_find_gap(folder));
+    ck_assert(missing != NULL && unlink(missing) == 0);
+    g_autofree char *gap = fps_checkpoint_store_find_gap(folder);
+    g_autoptr(GString) losses = g_string_new(NULL);
+    g_autoptr(table_fixture) salvaged = salvage(folder, losses);
+    ck_assert_str_eq(losses->str, test_format("the missing file before %s", gap));
+    model_check(&model, salvaged);
 }
 END_TEST
 
@@ -284,6 +358,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_chain_restores_the_table_and_is_compacted, 0, 2);
     tcase_add_loop_test(tcase, a_damaged_file_falls_back_to_the_checkpoint_before_it, 0,
                         G_N_ELEMENTS(damages));
+    tcase_add_test(tcase, a_flipped_bit_costs_at_most_one_shard_which_is_named);
+    tcase_add_test(tcase, a_missing_file_is_named_and_the_rest_is_loaded);
     tcase_add_test(tcase, older_checkpoints_stay_until_a_new_one_has_been_read_back);
     tcase_add_test(tcase, data_are_synced_before_the_rename_and_the_folder_after_it);
     tcase_add_test(tcase, a_newer_format_is_refused_and_kept);
