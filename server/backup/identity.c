@@ -1,0 +1,89 @@
+#include "server/backup/identity.h"
+
+#include "common/store/atomic_file.h"
+#include "proto/backup/layout.h"
+#include "proto/rpc/auth.h"
+
+#define ID_FILE "cluster.id"
+
+static const char *const paths[] = {ID_FILE,        "admin.token", "user.token",
+                                    "worker.token", "term",        "store/format"};
+
+struct fps_cluster_identity {
+    const char *state_dir;
+    struct fps_token id;                            /* made like a token, but no secret */
+    struct fps_digest digests[G_N_ELEMENTS(paths)]; /* unset for a file that is absent */
+};
+
+static struct fps_digest digest_of(const fps_cluster_identity *identity, size_t index)
+{
+    g_autofree char *path = g_build_filename(identity->state_dir, paths[index], NULL);
+    g_autofree char *data = NULL;
+    gsize size_bytes = 0;
+    return g_file_get_contents(path, &data, &size_bytes, NULL) ? fps_digest_of(data, size_bytes)
+                                                               : (struct fps_digest){0};
+}
+
+static bool ensure_id(fps_cluster_identity *identity, GError **error)
+{
+    g_autofree char *path = g_build_filename(identity->state_dir, ID_FILE, NULL);
+    struct fps_token id;
+    if (!fps_token_ensure(path, &id, error))
+        return fps_error_recode(error, FPS_FAILED);
+    identity->id = id;
+    identity->digests[0] = digest_of(identity, 0);
+    return true;
+}
+
+fps_cluster_identity *fps_cluster_identity_new(const char *state_dir)
+{
+    fps_cluster_identity *identity = g_new0(fps_cluster_identity, 1);
+    g_autoptr(GError) ignored = NULL;
+    identity->state_dir = state_dir;
+    ensure_id(identity, &ignored);
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        identity->digests[i] = digest_of(identity, i);
+    return identity;
+}
+
+void fps_cluster_identity_free(fps_cluster_identity *identity)
+{
+    g_free(identity);
+}
+
+bool fps_cluster_identity_check(fps_cluster_identity *identity,
+                                struct fps_backup_snapshot *snapshot, GError **error)
+{
+    if (!fps_digest_is_set(&identity->id.key) && !ensure_id(identity, error))
+        return false;
+    snapshot->cluster = identity->id.key;
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        struct fps_digest now = digest_of(identity, i);
+        if (!fps_digest_equal(&now, &identity->digests[i]))
+            *fps_list_add(snapshot->damaged) = (struct fps_backup_damage){
+                g_strdup(paths[i]), g_strdup("it has changed since the coordinator started; "
+                                             "restore it, or restart the coordinator if you "
+                                             "changed it")};
+    }
+    return true;
+}
+
+bool fps_backup_is_folder(const char *state_dir)
+{
+    g_autofree char *state = g_build_filename(state_dir, FPS_BACKUP_STATE, NULL);
+    return g_file_test(state, G_FILE_TEST_IS_DIR);
+}
+
+bool fps_backup_adopt_folder(const char *state_dir, GError **error)
+{
+    g_autofree char *state = g_build_filename(state_dir, FPS_BACKUP_STATE, NULL);
+    g_autofree char *unfinished = g_build_filename(state_dir, FPS_BACKUP_UNFINISHED, NULL);
+    if (!fps_backup_is_folder(state_dir))
+        return true;
+    if (g_file_test(unfinished, G_FILE_TEST_EXISTS))
+        return fps_fail(error, FPS_INVALID,
+                        "%s is a first backup that never ended; run flexpsctl backup on it again",
+                        state_dir);
+    fps_remove_tree(state);
+    return fps_sync_parent_dir(state, error);
+}
