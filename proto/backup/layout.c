@@ -43,12 +43,12 @@ static bool is_temporary(const char *name)
             strspn(dot + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == TEMP_SUFFIX_LETTERS);
 }
 
-/* The catalog is copied by pages. */
+/* The catalog is copied by pages, and the files beside it describe only the original. */
 static bool is_left_out_at_top(const char *name)
 {
     return is_one_of(name,
                      (const char *[]){"lock", "presence", "ballast", FPS_BACKUP_STATE, NULL}) ||
-           g_str_has_prefix(name, FPS_BACKUP_CATALOG) || fps_backup_includes_folder(name);
+           g_str_has_prefix(name, "catalog.") || fps_backup_includes_folder(name);
 }
 
 enum fps_backup_kind fps_backup_kind_of(const char *folder, const char *name)

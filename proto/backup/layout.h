@@ -10,6 +10,7 @@
 
 /* Only a backup has this folder: a server that starts on the copy removes it. */
 #define FPS_BACKUP_STATE "backup-state"
+#define FPS_BACKUP_RECORD FPS_BACKUP_STATE "/record.json"
 /* This file is there until the first pass has ended. */
 #define FPS_BACKUP_UNFINISHED FPS_BACKUP_STATE "/unfinished"
 

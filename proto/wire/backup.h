@@ -28,6 +28,7 @@ struct fps_backup_damage {
 struct fps_backup_snapshot {
     struct fps_digest cluster;
     uint64_t term;
+    double restored; /* the time of the backup that the folder began as, or 0 */
     FPS_LIST(struct fps_backup_folder) folders;
     FPS_LIST(struct fps_backup_damage) damaged; /* files that the copy must not follow */
     uint64_t page_bytes, pages;                 /* of the catalog */

@@ -19,7 +19,8 @@ enum {
 struct snapshot {
     fps_file_snapshot *files;
     fps_catalog_reader *reader; /* until the copy has the pages that it needs */
-    fps_store_lock *store_lock; /* if it pins the store */
+    fps_store_lock *store_lock; /* as long as the reader, or to the end if it `pins_store` */
+    bool pins_store;
     int64_t used_us;
 };
 
@@ -42,6 +43,14 @@ static void free_snapshot(void *data)
     g_clear_pointer(&snapshot->reader, fps_catalog_reader_close);
     fps_store_unlock(snapshot->store_lock);
     g_free(snapshot);
+}
+
+/* A prune would wait for the reader in order to shrink the catalog, and hold up its writers. */
+static void release_catalog(struct snapshot *snapshot)
+{
+    g_clear_pointer(&snapshot->reader, fps_catalog_reader_close);
+    if (!snapshot->pins_store)
+        g_clear_pointer(&snapshot->store_lock, fps_store_unlock);
 }
 
 static void *connection_of(const fps_request *request)
@@ -95,8 +104,9 @@ static bool take_snapshot(fps_backup_service *service, struct snapshot *snapshot
         !fps_cluster_identity_check(service->identity, reply, error) ||
         !fps_file_snapshot_add_store(snapshot->files, service->earlier, error))
         return false;
-    if (!asked->pins_store)
-        g_clear_pointer(&snapshot->store_lock, fps_store_unlock);
+    snapshot->pins_store = asked->pins_store;
+    if (snapshot->reader == NULL)
+        release_catalog(snapshot);
     describe_folders(snapshot->files->tree, reply);
     reply->term = service->server->term;
     snapshot->used_us = g_get_monotonic_time();
@@ -178,7 +188,7 @@ static void read_pages(void *self, fps_request *request)
     struct fps_backup_pages reply = {0};
     GError *error = NULL;
     if (asked->numbers.count == 0)
-        g_clear_pointer(&snapshot->reader, fps_catalog_reader_close);
+        release_catalog(snapshot);
     else if (snapshot->reader == NULL)
         fps_set_error(&error, FPS_STALE, "the coordinator has dropped the catalog's snapshot");
     else
@@ -187,19 +197,20 @@ static void read_pages(void *self, fps_request *request)
     fps_wire_clear(&fps_backup_pages_schema, &reply);
 }
 
-/* Tells the blobs that the store has lost from those that were pruned. */
+/* Tells the blobs that the store has lost from those that were pruned. If that cannot be told, all
+ * count as lost. */
 static void list_lost(void *self, fps_request *request)
 {
     const fps_server *server = ((fps_backup_service *)self)->server;
     struct fps_blob_query lost = {0};
-    GError *error = NULL;
+    g_autoptr(GError) error = NULL;
     fps_store_lock *lock = fps_store_take_lock(server->store, FPS_LOCK_SHARED, &error);
     g_autoptr(fps_catalog) catalog =
         lock != NULL ? fps_catalog_open(server->config->state_dir, &error) : NULL;
-    if (catalog != NULL)
-        fps_prune_find_lost(server->store, catalog, request->body, &lost, &error);
+    bool is_known = catalog != NULL &&
+                    fps_prune_find_lost(server->store, catalog, request->body, &lost, &error);
     fps_store_unlock(lock);
-    fps_request_finish(request, &lost, error);
+    fps_request_reply(request, is_known ? &lost : request->body);
     fps_list_clear(lost.digests);
 }
 
@@ -251,7 +262,7 @@ static gboolean expire(G_GNUC_UNUSED void *connection, void *value, G_GNUC_UNUSE
     struct snapshot *snapshot = value;
     double silent_seconds = fps_seconds(g_get_monotonic_time() - snapshot->used_us);
     if (silent_seconds > READER_SECONDS)
-        g_clear_pointer(&snapshot->reader, fps_catalog_reader_close);
+        release_catalog(snapshot);
     return silent_seconds > SNAPSHOT_SECONDS;
 }
 

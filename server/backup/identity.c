@@ -4,13 +4,18 @@
 #include "proto/backup/layout.h"
 #include "proto/rpc/auth.h"
 
+#include <errno.h>
+#include <stdio.h>
+
 #define ID_FILE "cluster.id"
+#define RESTORED_FILE "restored.json" /* the record of the backup that the folder began as */
 
 static const char *const paths[] = {ID_FILE,        "admin.token", "user.token",
                                     "worker.token", "term",        "store/format"};
 
 struct fps_cluster_identity {
     const char *state_dir;
+    double restored;
     struct fps_token id;                            /* made like a token, but no secret */
     struct fps_digest digests[G_N_ELEMENTS(paths)]; /* unset for a file that is absent */
 };
@@ -41,6 +46,9 @@ fps_cluster_identity *fps_cluster_identity_new(const char *state_dir)
     g_autoptr(GError) ignored = NULL;
     identity->state_dir = state_dir;
     ensure_id(identity, &ignored);
+    g_autofree char *restored = g_build_filename(state_dir, RESTORED_FILE, NULL);
+    g_autoptr(json_t) record = json_load_file(restored, 0, NULL);
+    identity->restored = fps_json_number_at(record, "time");
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
         identity->digests[i] = digest_of(identity, i);
     return identity;
@@ -57,6 +65,7 @@ bool fps_cluster_identity_check(fps_cluster_identity *identity,
     if (!fps_digest_is_set(&identity->id.key) && !ensure_id(identity, error))
         return false;
     snapshot->cluster = identity->id.key;
+    snapshot->restored = identity->restored;
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct fps_digest now = digest_of(identity, i);
         if (!fps_digest_equal(&now, &identity->digests[i]))
@@ -84,6 +93,10 @@ bool fps_backup_adopt_folder(const char *state_dir, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "%s is a first backup that never ended; run flexpsctl backup on it again",
                         state_dir);
+    g_autofree char *record = g_build_filename(state_dir, FPS_BACKUP_RECORD, NULL);
+    g_autofree char *restored = g_build_filename(state_dir, RESTORED_FILE, NULL);
+    if (rename(record, restored) != 0 && errno != ENOENT)
+        return fps_fail_errno(error, FPS_FAILED, "cannot write %s", restored);
     fps_remove_tree(state);
     return fps_sync_parent_dir(state, error);
 }

@@ -11,7 +11,8 @@ typedef struct fps_cluster_identity fps_cluster_identity;
 fps_cluster_identity *fps_cluster_identity_new(const char *state_dir);
 void fps_cluster_identity_free(fps_cluster_identity *identity);
 
-/* Sets the snapshot's `cluster`, and adds the files that have changed to its `damaged`. */
+/* Sets the snapshot's `cluster` and `restored`, and adds the files that have changed to its
+ * `damaged`. */
 bool fps_cluster_identity_check(fps_cluster_identity *identity,
                                 struct fps_backup_snapshot *snapshot, GError **error);
 

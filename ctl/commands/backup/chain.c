@@ -1,20 +1,39 @@
 #include "ctl/commands/backup/chain.h"
 
+/* From this format on, the first map has only the version, and the head follows in a record. */
+enum {
+    FIRST_VERSION_WITH_RECORDS = 3,
+    RECORD_FRAME_BYTES = 32,
+};
+
 struct head {
+    uint64_t version;
     struct fps_digest parent;
 };
 
-static FPS_WIRE_SCHEMA(head, FPS_FIELD("parent", head, parent, PLAIN));
+/* clang-format off */
+static FPS_WIRE_SCHEMA(head,
+    FPS_FIELD("version", head, version, UINT),
+    FPS_FIELD("parent", head, parent, PLAIN));
+/* clang-format on */
+
+static struct head head_at(GBytes *file, size_t *offset)
+{
+    struct head head = {0};
+    g_autoptr(GError) ignored = NULL;
+    if (file != NULL && *offset < g_bytes_get_size(file))
+        fps_wire_decode(&head_schema, file, offset, &head, &ignored);
+    return head;
+}
 
 struct fps_digest fps_chain_parent_of(const char *file)
 {
-    struct head head = {0};
     g_autoptr(GMappedFile) mapped = g_mapped_file_new(file, FALSE, NULL);
     g_autoptr(GBytes) bytes = mapped != NULL ? g_mapped_file_get_bytes(mapped) : NULL;
-    g_autoptr(GError) ignored = NULL;
-    if (bytes != NULL)
-        fps_wire_decode(&head_schema, bytes, &(size_t){0}, &head, &ignored);
-    return head.parent;
+    size_t offset = 0;
+    struct head head = head_at(bytes, &offset);
+    offset += RECORD_FRAME_BYTES;
+    return head.version < FIRST_VERSION_WITH_RECORDS ? head.parent : head_at(bytes, &offset).parent;
 }
 
 /* A parent's name sorts before its child's. */

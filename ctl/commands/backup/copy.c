@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RECORD FPS_BACKUP_STATE "/record.json"
 #define PROMOTING FPS_BACKUP_STATE "/promoting"
 
 enum {
@@ -52,7 +51,7 @@ bool fps_copy_write(const fps_copy *copy, const char *path, const void *data, si
 bool fps_copy_save_record(const fps_copy *copy, GError **error)
 {
     g_autofree char *text = fps_json_pretty(copy->record);
-    return fps_copy_write(copy, RECORD, text, strlen(text), error);
+    return fps_copy_write(copy, FPS_BACKUP_RECORD, text, strlen(text), error);
 }
 
 bool fps_copy_unlink(const fps_copy *copy, const char *path, GError **error)
@@ -74,7 +73,7 @@ bool fps_copy_records(const fps_copy *copy, const char *key, const char *text)
 /* A record that is missing or damaged reads as an empty one. */
 static bool read_record(fps_copy *copy, GError **error)
 {
-    g_autofree char *path = fps_copy_path(copy, RECORD);
+    g_autofree char *path = fps_copy_path(copy, FPS_BACKUP_RECORD);
     json_decref(copy->record);
     copy->record = json_load_file(path, 0, NULL);
     double version = fps_json_number_at(copy->record, "version");

@@ -10,8 +10,9 @@
  *     partial/         files that are being written
  *
  * The record has its `version`, the `cluster`'s id, the `time` of the last pass in seconds since
- * 1970, whether it was `promoted`, the names that backup has written at the `top`, the paths of the
- * other `files` that the copy must have, and the paths that were `damaged` on the coordinator. */
+ * 1970, the time of the backup from which the coordinator was `restored`, whether the copy was
+ * `promoted`, the names that backup has written at the `top`, the paths of the other `files` that
+ * the copy must have, and the paths that were `damaged` on the coordinator. */
 #pragma once
 
 #include "common/base/json.h"

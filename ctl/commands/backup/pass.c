@@ -86,28 +86,45 @@ static bool take_snapshot(fps_pass *pass, const fps_catalog_file *catalog, GErro
     return ok;
 }
 
+/* A promotion is the operator's choice of one copy over all others, and a restore is not. */
+static bool check_not_older(const fps_pass *pass, const char *url, GError **error)
+{
+    const fps_copy *copy = pass->backup->copy;
+    const struct fps_backup_snapshot *theirs = &pass->snapshot;
+    uint64_t term = 0;
+    if (!fps_term_read(copy->dir, &term, error))
+        return fps_error_recode(error, FPS_INVALID);
+    if (theirs->term < term)
+        return fps_fail(error, FPS_INVALID,
+                        "%s is a backup of a promoted standby (term %" PRIu64
+                        "), which has replaced the coordinator at %s (term %" PRIu64 ")",
+                        copy->dir, term, url, theirs->term);
+    return theirs->term > term ||
+           theirs->restored == fps_json_number_at(copy->record, "restored") ||
+           theirs->restored >= fps_json_number_at(copy->record, "time") ||
+           fps_fail(error, FPS_INVALID,
+                    "the coordinator at %s was restored from a backup that is older than %s; "
+                    "promote that, or back up into another folder",
+                    url, copy->dir);
+}
+
 static bool check_source(const fps_pass *pass, GError **error)
 {
     fps_copy *copy = pass->backup->copy;
     const char *url = fps_client_current_url(pass->backup->client);
     const char *ours = fps_json_text_at(copy->record, "cluster");
     struct fps_digest_text theirs = fps_digest_text(&pass->snapshot.cluster);
-    uint64_t term = 0;
     if (*ours != '\0' && strcmp(ours, theirs.hex) != 0)
         return fps_fail(error, FPS_INVALID,
                         "%s is a backup of another cluster than that at %s; back up into another "
                         "folder",
                         copy->dir, url);
-    if (!fps_term_read(copy->dir, &term, error))
-        return fps_error_recode(error, FPS_INVALID);
-    if (pass->snapshot.term < term)
-        return fps_fail(error, FPS_INVALID,
-                        "%s is a backup of a promoted standby (term %" PRIu64
-                        "), which has replaced the coordinator at %s (term %" PRIu64 ")",
-                        copy->dir, term, url, pass->snapshot.term);
-    if (*ours != '\0')
+    if (!check_not_older(pass, url, error))
+        return false;
+    if (*ours != '\0' && pass->snapshot.restored == fps_json_number_at(copy->record, "restored"))
         return true;
     json_object_set_new(copy->record, "cluster", json_string(theirs.hex));
+    json_object_set_new(copy->record, "restored", fps_json_real(pass->snapshot.restored));
     return fps_copy_save_record(copy, error);
 }
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define LOST "the coordinator has lost it, so the copy keeps its own"
+#define LOST "it is gone from the coordinator, which may still need it; the copy keeps its own"
 
 enum {
     MAX_QUERY_DIGESTS = 65536

@@ -78,6 +78,20 @@ START_TEST(a_replaced_coordinator_overwrites_no_backup)
 }
 END_TEST
 
+START_TEST(a_coordinator_restored_from_an_older_backup_overwrites_no_newer_one)
+{
+    struct testbed bed = start_testbed();
+    folder_copy("copy", "older");
+    backup_count_up(bed.table);
+    ctl_run(&bed.cluster, 0, "backup copy");
+    struct cluster restored = backup_restore("older");
+    assert_not_backed_up(&restored, "copy", "restored from a backup that is older");
+    ctl_run(&restored, 0, "backup older");
+    ctl_run(&restored, 0, "backup older");
+    finish_testbed(&bed, 3);
+}
+END_TEST
+
 START_TEST(a_damaged_new_file_is_named_and_the_rest_is_copied)
 {
     struct testbed bed = start_testbed();
@@ -214,6 +228,7 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "slips");
     tcase_add_test(tcase, a_folder_that_is_not_its_backup_is_refused);
     tcase_add_test(tcase, a_replaced_coordinator_overwrites_no_backup);
+    tcase_add_test(tcase, a_coordinator_restored_from_an_older_backup_overwrites_no_newer_one);
     tcase_add_test(tcase, a_damaged_new_file_is_named_and_the_rest_is_copied);
     tcase_add_test(tcase, what_the_coordinator_has_lost_stays_in_the_copy);
     tcase_add_test(tcase, a_damaged_catalog_or_token_replaces_no_good_one);

@@ -138,6 +138,30 @@ START_TEST(promote_tells_only_its_own_coordinator_to_stop)
 }
 END_TEST
 
+START_TEST(a_backup_of_format_1_is_promoted)
+{
+    folder_copy(test_source_path("tests/fixtures/backup-1"), "copy");
+    ck_assert_str_eq(command_run(0, "flexpsctl promote copy")->err, "");
+    struct cluster restored = backup_restore("copy");
+    ck_assert_float_eq(backup_count_of(&restored, "counts"), 2);
+}
+END_TEST
+
+START_TEST(tables_of_format_1_are_copied_before_and_after_their_migration)
+{
+    struct cluster cluster = cluster_new(NULL);
+    folder_copy(test_source_path("tests/fixtures/tables-1"), cluster.state_dir);
+    cluster_start_server(&cluster);
+    for (int is_migrated = 0; is_migrated <= 1; is_migrated++) {
+        ctl_run(&cluster, 0, "backup copy");
+        ck_assert(backup_has("copy", "tables/dense/blobs") != is_migrated);
+        struct cluster restored = backup_restore("copy");
+        ck_assert_str_eq(ctl_run(&restored, 0, "tables save dense -")->out,
+                         ctl_run(&cluster, 0, "tables save dense -")->out);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("standby");
@@ -146,5 +170,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_follower_outlasts_restarts_and_holds_its_folder, 0, 2);
     tcase_add_test(tcase, promote_stops_a_follower_whose_coordinator_is_frozen);
     tcase_add_test(tcase, promote_tells_only_its_own_coordinator_to_stop);
+    tcase_add_test(tcase, a_backup_of_format_1_is_promoted);
+    tcase_add_test(tcase, tables_of_format_1_are_copied_before_and_after_their_migration);
     return suite;
 }
