@@ -136,8 +136,8 @@ static fps_catalog_reader *open_reader(const fps_catalog_pages *pages, GError **
 static bool read_page(const fps_catalog_pages *pages, fps_catalog_reader *reader, uint64_t number,
                       void *page, GError **error)
 {
-    return reader->file->pMethods->xRead(reader->file, page, (int)pages->page_bytes,
-                                         (sqlite3_int64)(number * pages->page_bytes)) ==
+    sqlite3_int64 offset = (sqlite3_int64)number * (sqlite3_int64)pages->page_bytes;
+    return reader->file->pMethods->xRead(reader->file, page, (int)pages->page_bytes, offset) ==
                SQLITE_OK ||
            fps_fail(error, FPS_FAILED, "the coordinator cannot read its page %" PRIu64, number + 1);
 }

@@ -33,9 +33,10 @@ typedef struct watcher {
 static void *watch(void *data)
 {
     watcher *self = data;
-    while (!self->has_stopped && !(self->is_promoted = fps_copy_is_wanted(self->backup->copy)) &&
-           poll(&(struct pollfd){self->signal_fd, .events = POLLIN}, 1, WATCH_MS) <= 0)
-        ;
+    struct pollfd signal = {self->signal_fd, .events = POLLIN};
+    do
+        self->is_promoted = fps_copy_is_wanted(self->backup->copy);
+    while (!self->has_stopped && !self->is_promoted && poll(&signal, 1, WATCH_MS) <= 0);
     self->has_stopped = true;
     fps_client_close(self->backup->client);
     return NULL;
