@@ -16,6 +16,7 @@ enum {
     FILLER_BYTES = 4000 * 1000,
     COUNTED_ROWS = 100000,
     KILLS = 12,
+    MAX_LENGTH = 16,
 };
 
 /* A client that keeps adding 1 to all rows of "counts" and flushing, so that its checkpoints are
@@ -73,6 +74,7 @@ START_TEST(a_backup_under_load_restores_to_the_same_digest)
     const char *id = NULL, *digest = NULL;
     int flushed = 0;
     for (unsigned length = 1; id == NULL; length *= 2) {
+        ck_assert_msg(length <= MAX_LENGTH, "no backup caught a checkpoint of a running job");
         const char *candidate = cluster_submit(&cluster, job_checkpointed(_i, length));
         cluster_await_checkpoint(&cluster, candidate, 0);
         flushed = counter.flushed;
