@@ -12,7 +12,7 @@
 #define DIGESTS FPS_BACKUP_STATE "/catalog.digests"
 
 enum {
-    PAGE_SIZE_OFFSET = 16, /* in SQLite's header, where 1 stands for 65536 */
+    PAGE_SIZE_OFFSET = 16, /* in SQLite's header: two bytes, big-endian, with 1 for 65536 */
 };
 
 /* clang-format off */
@@ -65,10 +65,10 @@ size_t fps_catalog_file_hash_group(const fps_catalog_file *file, uint64_t group,
 
 static uint64_t read_page_size(const fps_catalog_file *file)
 {
-    uint16_t field = 0;
-    if (file->fd < 0 || !fps_file_read(file->fd, &field, sizeof field, PAGE_SIZE_OFFSET))
+    uint8_t field[2];
+    if (file->fd < 0 || !fps_file_read(file->fd, field, sizeof field, PAGE_SIZE_OFFSET))
         return 0;
-    uint64_t size_bytes = GUINT16_FROM_BE(field) == 1 ? 1 << 16 : GUINT16_FROM_BE(field);
+    uint64_t size_bytes = (uint64_t)field[0] << 8 | (uint64_t)field[1] << 16;
     return fps_is_page_size(size_bytes) && file->digests.stamp[0] % size_bytes == 0 ? size_bytes
                                                                                     : 0;
 }
