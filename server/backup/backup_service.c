@@ -6,7 +6,7 @@
 #include "server/backup/catalog_pages.h"
 #include "server/backup/file_snapshot.h"
 #include "server/backup/identity.h"
-#include "server/catalog/prune.h"
+#include "server/backup/lost_blobs.h"
 
 #include <stdatomic.h>
 
@@ -197,8 +197,7 @@ static void read_pages(void *self, fps_request *request)
     fps_wire_clear(&fps_backup_pages_schema, &reply);
 }
 
-/* Tells the blobs that the store has lost from those that were pruned. If that cannot be told, all
- * count as lost. */
+/* If the catalog cannot tell, all count as lost. */
 static void list_lost(void *self, fps_request *request)
 {
     const fps_server *server = ((fps_backup_service *)self)->server;
@@ -208,7 +207,7 @@ static void list_lost(void *self, fps_request *request)
     g_autoptr(fps_catalog) catalog =
         lock != NULL ? fps_catalog_open(server->config->state_dir, &error) : NULL;
     bool is_known = catalog != NULL &&
-                    fps_prune_find_lost(server->store, catalog, request->body, &lost, &error);
+                    fps_find_lost_blobs(server->store, catalog, request->body, &lost, &error);
     fps_store_unlock(lock);
     fps_request_reply(request, is_known ? &lost : request->body);
     fps_list_clear(lost.digests);

@@ -60,7 +60,7 @@ static void stop_counter(struct counter *counter)
 /* Prunes every run that has ended, and starts a short one on new input. */
 static void prune_and_submit(const struct cluster *cluster, unsigned number)
 {
-    ctl_run(cluster, 0, "prune --max-size 0");
+    ctl_run(cluster, 0, "prune --max-size 0 --unfetched");
     const char *job = job_tiny();
     test_write("tiny.txt", test_format(TINY_EDGES "ada v%u\n", number));
     cluster_submit(cluster, job);
@@ -226,7 +226,7 @@ START_TEST(the_copy_follows_removals_and_a_shrinking_catalog)
 
     ctl_run(&cluster, 0, "cancel %s", id);
     AWAIT(!backup_has(cluster.state_dir, test_format("checkpoints/%s", id)));
-    ctl_run(&cluster, 0, "prune --max-size 0");
+    ctl_run(&cluster, 0, "prune --max-size 0 --unfetched");
     ctl_run(&cluster, 0, "tables drop dropped");
     ctl_run(&cluster, 0, "tables drop damaged");
     table = backup_create_table(&cluster, "damaged");
