@@ -63,10 +63,10 @@ static bool fence(const char *url, const struct fps_credentials *credentials,
                   const struct fps_token *admin, uint64_t term, GError **error)
 {
     g_autoptr(fps_client) client = fps_client_new(url, credentials);
-    struct fps_term ours = fps_term_sign(term, admin), theirs = {0};
+    struct fps_signed_term ours = fps_term_sign(term, admin), theirs = {0};
     if (!fps_client_call(client, FPS_SERVER_TERM, &ours, &theirs, FENCE_MS, error))
         return false;
-    struct fps_term expected = fps_term_sign(theirs.number, admin);
+    struct fps_signed_term expected = fps_term_sign(theirs.number, admin);
     if (!fps_auth_matches(&theirs.proof, &expected.proof))
         return fps_fail(error, FPS_DENIED, "the server at %s is of another cluster", url);
     return theirs.number < term ||
