@@ -11,7 +11,7 @@ struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url,
         *follow_path;
     gboolean json, repair, local, slurm, dry_run, unfetched, detach, follow, directed, header,
-        probabilities;
+        probabilities, force;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;

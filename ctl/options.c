@@ -38,6 +38,8 @@ static const struct option {
            "print the probability of each class, not the likeliest"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "keep printing events as they come"),
+    OPTION("follow:backup", NONE, follow, NULL, "keep the copy up to date until stopped"),
+    OPTION("force", NONE, force, NULL, "promote a copy although it lacks files"),
     OPTION("follow:file", FILENAME, follow_path, "FILE",
            "read this file as it grows, in place of stdin"),
     OPTION("name", FILENAME, name, "TEXT", "only runs of this name"),

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "proto/net/address.h"
+#include "server/backup/backup_service.h"
 #include "server/catalog/catalog_service.h"
 #include "server/catalog/history_service.h"
 #include "server/catalog/store_service.h"
@@ -42,6 +43,8 @@ static bool make_coordinator(fps_server *server, GError **error)
     server->coordinator = fps_coordinator_new(server, drained);
     if (!server->config->local)
         server->table_service = fps_table_service_new(server);
+    if (!server->config->local)
+        server->backup_service = fps_backup_service_new(server);
     fps_admission_route(server);
     fps_fencing_route(server);
     server->events_url =
@@ -129,6 +132,8 @@ bool fps_server_tick(fps_server *server)
     }
     if (server->table_service != NULL)
         fps_table_service_tick(server->table_service);
+    if (server->backup_service != NULL)
+        fps_backup_service_tick(server->backup_service);
     if (g_get_monotonic_time() - server->shards_ticked_us >= FPS_US_PER_SECOND) {
         server->shards_ticked_us = g_get_monotonic_time();
         fps_shard_registry_tick(server->shards);
@@ -184,6 +189,7 @@ bool fps_server_stop(fps_server *server)
     g_clear_pointer(&server->monitor, fps_monitor_stop);
     g_clear_pointer(&server->verify_service, fps_verify_service_free);
     g_clear_pointer(&server->table_service, fps_table_service_free);
+    g_clear_pointer(&server->backup_service, fps_backup_service_free);
     g_clear_pointer(&server->coordinator, fps_coordinator_free);
     g_clear_pointer(&server->catalog_service, fps_catalog_service_free);
     g_clear_pointer(&server->history_service, fps_history_service_free);

@@ -5,6 +5,7 @@
  *     blocking     commits, checkpoints, moves; a thread each      jobs/job_tables.c, table/
  *     catalog      the catalog, and users' queries of it           catalog/catalog_service.c
  *     disk         the store, on several threads                   store_service.c, admission.c
+ *     backup       snapshots for flexpsctl backup                  backup/
  *
  * Each module touches its own state on its own queue, and reaches the others by posting. A shard
  * server has only the queue tables, and cluster/shard_server.c. */
@@ -55,7 +56,8 @@ typedef struct fps_server {
     struct fps_store_service *store_service;
     struct fps_history_service *history_service;
     struct fps_verify_service *verify_service;
-    struct fps_table_service *table_service; /* NULL if local, as the state folder is shared */
+    struct fps_table_service *table_service;   /* NULL if local, as the state folder is shared */
+    struct fps_backup_service *backup_service; /* NULL if local */
     int64_t shards_ticked_us;
     atomic_bool has_lost_data; /* it stops without having saved a table */
 } fps_server;

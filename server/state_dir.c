@@ -3,6 +3,8 @@
 #include "common/base/log.h"
 #include "common/os/file_lock.h"
 #include "common/os/machine.h"
+#include "server/backup/catalog_writes.h"
+#include "server/backup/identity.h"
 #include "server/catalog/job_blobs.h"
 #include "server/host_claim.h"
 #include "server/table/control/checkpoint_store.h"
@@ -29,7 +31,10 @@ bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError 
         (!fps_file_is_local(*fd) || flock(*fd, (config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0))
         return true;
     if (errno == EWOULDBLOCK)
-        return fps_fail(error, FPS_CONFLICT, "another server is using the state folder %s", folder);
+        return fps_fail(
+            error, FPS_CONFLICT, "another server is using the state folder %s%s", folder,
+            fps_backup_is_folder(folder) ? ", or a backup is; flexpsctl promote stops a backup"
+                                         : "");
     return fps_fail_errno(error, FPS_FAILED,
                           "cannot lock the state folder %s; name another with --state-dir", folder);
 }
@@ -132,8 +137,10 @@ bool fps_state_dir_open(fps_server *server, GError **error)
         return folder == NULL || fps_state_dir_lock(server->config, &server->lock_fd, error);
     }
     g_autofree char *store = g_build_filename(folder, "store", NULL);
-    if (!fps_state_dir_lock(server->config, &server->lock_fd, error))
+    if (!fps_state_dir_lock(server->config, &server->lock_fd, error) ||
+        !fps_backup_adopt_folder(folder, error))
         return false;
+    fps_catalog_writes_install();
     update_ballast(folder);
     return open_catalog(server, error) &&
            (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/federation/messages.h"
+#include "proto/wire/backup.h"
 #include "proto/wire/named_table.h"
 
 /* What a connection has proved. An administrator may do what the others may. */
@@ -68,6 +69,12 @@ enum fps_method {
     FPS_GROUP_LEAVE,
     FPS_JOB_SEND_BATCH,
     FPS_JOB_ASK,
+    FPS_BACKUP_BEGIN,
+    FPS_BACKUP_LIST,
+    FPS_BACKUP_READ,
+    FPS_BACKUP_PAGES,
+    FPS_BACKUP_LOST,
+    FPS_BACKUP_END,
     FPS_FEDERATION_SUBMIT,
     FPS_FEDERATION_JOBS,
     FPS_FEDERATION_FOLLOW,

@@ -3,6 +3,7 @@
 #include "server/cluster/cluster_status.h"
 
 #include "common/base/clock.h"
+#include "server/backup/backup_service.h"
 #include "server/verify/verify_service.h"
 
 #include <math.h>
@@ -21,7 +22,9 @@ static const char *state_of(const struct fps_worker_entry *entry, const char *if
 
 static json_t *backup_age_json(const fps_server *server)
 {
-    double seconds = server != NULL ? -1 : 0;
+    double seconds = server->backup_service != NULL
+                         ? fps_backup_service_age_seconds(server->backup_service)
+                         : -1;
     return seconds >= 0 ? fps_json_seconds(seconds) : json_null();
 }
 

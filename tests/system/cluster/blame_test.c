@@ -19,6 +19,14 @@ static void supervise(struct cluster *cluster)
     plugins_start_worker(cluster, "plugins", 1, NULL);
 }
 
+/* The plug-in's processes of killed workers are left to us. */
+static void stop(const struct cluster *cluster)
+{
+    command_stop(cluster->workers[0]);
+    command_stop(cluster->server);
+    system_reap_orphans();
+}
+
 static const char *submit_killer(const struct cluster *cluster)
 {
     return cluster_submit(cluster,
@@ -41,6 +49,7 @@ START_TEST(a_job_that_kills_workers_is_failed_and_its_neighbour_keeps_its_digest
     AWAIT((supervise(&cluster), !g_str_equal(state_of(&cluster, neighbour), "running") &&
                                     !g_str_equal(state_of(&cluster, neighbour), "queued")));
     ck_assert_str_eq(summary_digest(ctl_json(&cluster, "show %s", neighbour)), expected);
+    stop(&cluster);
 }
 END_TEST
 
@@ -64,6 +73,7 @@ START_TEST(a_failed_job_resumes_from_its_checkpoint_even_after_a_restart)
     ck_assert_str_eq(summary_digest(ctl_json(&cluster, "show %s", id)),
                      cluster_digest(&cluster, job));
     assert_contains(ctl_run(&cluster, 1, "resume %s", id)->err, "failed");
+    stop(&cluster);
 }
 END_TEST
 
