@@ -14,7 +14,8 @@ enum {
     TICKS_PER_TRIM = 10,
 };
 
-/* Waits for checkpoints, or for the shards to move. A second signal ends the wait. */
+/* Waits for checkpoints, which a full disk holds up, or for the shards to move. A second signal
+ * ends the wait. */
 static void shut_down(fps_server *server)
 {
     double until = fps_wall_seconds() + server->config->stop_seconds;

@@ -88,9 +88,12 @@ static bool can_be_read_back(const fps_named_table *table)
            found.paths != NULL && fps_digest_equal(&found.chain.last, &table->chain.last);
 }
 
+/* A table without changes loses nothing if the disk is too full to record that it was closed. */
 bool fps_named_table_save_last(fps_named_table *table, GError **error)
 {
-    if (!fps_named_table_save(table, table->run, table->record, FPS_SAVE_ALWAYS, error))
+    g_autoptr(GError) ignored = NULL;
+    if (!fps_named_table_save(table, table->run, table->record, FPS_SAVE_ALWAYS, &ignored) &&
+        !save_snapshot(table, table->run, table->record, FPS_SAVE_CHANGES, error))
         return false;
     if (can_be_read_back(table))
         return true;

@@ -2,7 +2,8 @@
 
 #define MARKER "\xc1\x66psrec\xc1" /* 0xc1 starts no msgpack value */
 
-/* Precedes the body. Numbers are little-endian, as in all our formats. */
+/* Precedes the body. Numbers are little-endian, as in all our formats.
+ * ctl/commands/backup/chain.c knows its size. */
 struct frame {
     char marker[sizeof MARKER - 1];
     uint8_t checksum[crypto_onetimeauth_BYTES]; /* of the rest, and the body */
