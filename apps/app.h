@@ -21,6 +21,7 @@
 #include "apps/api/contribution.h"
 #include "apps/api/driver.h"
 #include "apps/api/job.h"
+#include "apps/api/memory_needs.h"
 #include "apps/api/plan_builder.h"
 #include "apps/api/stage_meter.h"
 #include "common/base/random.h"
@@ -35,7 +36,7 @@ struct fps_worker_env {
 
     const char *plugin_dir;        /* NULL if the worker has none */
     const atomic_bool *stopping;   /* once set, an update that could take long should fail */
-    uint64_t memory_bytes;         /* 0 for no limit */
+    uint64_t memory_bytes;         /* the run's own; see fps_worker_memory. 0 for no limit */
     struct fps_stage_meter *meter; /* takes CPU time by stage, for the run's reports */
 };
 
@@ -56,7 +57,9 @@ struct fps_update {
     const struct fps_plan *plan;
     const struct fps_step *step;
     void *state_on_worker; /* fps_worker_state.self, as `open` set it */
-    /* An index below fps_worker_env.threads. Updates that run at once have different ones. */
+    /* An index below fps_worker_env.threads. Updates that run at once have different ones. It is
+     * also below the number of units in the task, so a job of few units needs little scratch space.
+     */
     unsigned thread;
     uint64_t round;
     uint64_t unit;
@@ -224,6 +227,11 @@ struct fps_app {
     /* Optional: whether the job is meant to stop by converging, so that reaching `iterations`
      * leaves it unfinished. Without this hook, `iterations` is the normal end. */
     bool (*tests_convergence)(const struct fps_job *job);
+
+    /* Bounds what the job takes on a worker with `threads`, and what it sends to the servers.
+     * Daemons reserve memory by this. The plan has passed `check_plan`, and has its tables. */
+    struct fps_memory_needs (*memory)(const struct fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads);
 
     /* Optional: each worker calls `open` before a run's first update, and `close` after its last,
      * with fps_worker_state.self. `env` is valid until then. `close` is called only if `open`

@@ -53,6 +53,20 @@ fps_contributions *fps_contributions_new(const struct fps_plan *plan, const stru
     return all;
 }
 
+/* The first round of a job makes about one change for each record. */
+static bool stays_listed(const fps_contributions *all, size_t table)
+{
+    const struct fps_table *shape = &all->plan->tables.at[table];
+    if (shape->type != FPS_COUNTS || all->shards[table] == NULL)
+        return false;
+    double records = 0;
+    FPS_EACH (unit, all->plan->units)
+        records += unit->moments[1];
+    return !fps_count_deltas_may_be_dense((double)fps_table_cells(shape),
+                                          (double)MIN(all->threads.count, all->plan->units.count),
+                                          records);
+}
+
 fps_contribution *fps_contributions_of(fps_contributions *all, unsigned thread)
 {
     if (all->threads.at[thread] != NULL)
@@ -61,7 +75,8 @@ fps_contribution *fps_contributions_of(fps_contributions *all, unsigned thread)
     *out = (fps_contribution){all, thread, .weight = 1};
     for (size_t t = 0; t < all->shardings.count; t++)
         out->changes[t] = (struct fps_count_delta){.rows = all->shardings.at[t].rows,
-                                                   .width = all->shardings.at[t].width};
+                                                   .width = all->shardings.at[t].width,
+                                                   .stays_listed = stays_listed(all, t)};
     return out;
 }
 

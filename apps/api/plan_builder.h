@@ -3,6 +3,7 @@
 #pragma once
 
 #include "apps/api/cluster_capacity.h"
+#include "apps/api/memory.h"
 #include "common/base/json.h"
 #include "common/model/plan.h"
 

@@ -2,6 +2,7 @@
 
 #include "apps/app.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -202,4 +203,22 @@ bool fps_policies_apply_defaults(fps_job *job, GError **error)
     job->min_workers = MAX(job->min_workers, fps_aggregate_min_sites(&job->aggregate));
     return check_app(job, error) && check_sites(job, error) && check_combinations(job, error) &&
            check_aggregate(job, error);
+}
+
+enum {
+    DRAWN_UNITS = 4,
+    MIN_EPOCH_ROUNDS = 16, /* as many as 64 units make */
+};
+
+/* The default units of a large input are all of one size, so drawing more of them leaves their
+ * local steps as they are. Adam and AdaGrad then reach the same loss in fewer, larger rounds. Plain
+ * SGD does not, because the mean over more units shrinks the steps of rare features. */
+size_t fps_draw_count(const fps_job *job, size_t units, enum fps_optimizer_kind optimizer)
+{
+    if (job->select.count > 0)
+        return MIN(job->select.count, units);
+    size_t count = DRAWN_UNITS;
+    if (job->units == 0 && (optimizer == FPS_OPTIMIZER_ADAM || optimizer == FPS_OPTIMIZER_ADAGRAD))
+        count = MAX(count, MIN(units / MIN_EPOCH_ROUNDS, (size_t)sqrt((double)units)));
+    return MIN(count, units);
 }

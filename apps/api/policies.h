@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/base/settings.h"
+#include "common/model/optimizer.h"
 #include "common/robust/aggregate.h"
 
 enum fps_sync_mode {
@@ -95,3 +96,6 @@ const char *fps_policies_unrepeatable_key(const struct fps_job *job);
 
 /* Refuses policies that cannot apply to the app or to each other, and fills in what they imply. */
 bool fps_policies_apply_defaults(struct fps_job *job, GError **error);
+
+/* How many of `units` a sampled round draws, unless it takes all. */
+size_t fps_draw_count(const struct fps_job *job, size_t units, enum fps_optimizer_kind optimizer);

@@ -2,6 +2,7 @@
 #include "apps/forecast/forecast.h"
 
 #include "apps/forecast/model.h"
+#include "apps/forecast/training.h"
 #include "apps/forecast/update.h"
 
 #include <math.h>
@@ -159,6 +160,32 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const str
     return input_bytes % sizeof(double) == 0 || fps_fail(error, FPS_INVALID, "the unit is damaged");
 }
 
+/* A stream's batch is held as it came and again aligned, and a backtest copies some of its rows. */
+static struct fps_memory_needs memory(const fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads)
+{
+    struct fps_scaling scaling;
+    fps_scaling_of(job, plan, &scaling);
+    struct fps_unit_sizes history = fps_unit_sizes_of(plan, FPS_GROUP_HISTORY);
+    double row_bytes = (double)fps_sample_row_width(&scaling) * sizeof(double);
+    double batch_bytes = (double)fps_backlog_rows(job->params) * row_bytes;
+    double busy = fmax(fmin(threads, history.units), 1), all_bytes = fps_cached_tables_bytes(plan);
+    double sums_bytes = (double)fps_lstm_weights(scaling.net) * sizeof(int64_t);
+    double rows = fmax(history.input_bytes, batch_bytes) / row_bytes;
+    return (struct fps_memory_needs){
+        .scratch_bytes =
+            busy * (fps_forecast_training_bytes(scaling.net, rows) + 1.5 * sums_bytes) +
+            fps_blas_bytes(busy, 4 * (double)scaling.net.cells, sizeof(float)) + 3 * batch_bytes,
+        .rows_bytes = all_bytes,
+        .output_bytes = fmax(sums_bytes, all_bytes),
+        .assigned_bytes = all_bytes + (plan->is_streaming ? 3 * batch_bytes : 0),
+        .sums_bytes = sums_bytes,
+        .push_bytes = sums_bytes,
+        .unit_push_bytes = sums_bytes,
+        .summing_units = history.units,
+    };
+}
+
 /* The rounds */
 
 static void set_pass_step(const fps_job *job, struct fps_driver *driver)
@@ -228,6 +255,7 @@ const struct fps_app fps_forecast_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .memory = memory,
     .open = fps_forecast_open,
     .close = g_free,
     .update = fps_forecast_update,

@@ -1,5 +1,6 @@
 #include "apps/forecast/lstm.h"
 
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
 #include "common/base/simd.h"
 
@@ -158,7 +159,7 @@ void fps_lstm_batch_free(fps_lstm_batch *batch)
                        batch->states,           batch->targets,
                        batch->output_gradients, batch->state_gradients};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_aligned_free(arrays[i]);
+        fps_aligned_free(arrays[i]);
     g_free(batch);
 }
 

@@ -141,6 +141,15 @@ static bool run_steps(struct trainer *trainer, float *weights, GError **error)
     return true;
 }
 
+/* The minibatch's inputs, four gates and state at each step; the gradient and Adam's two moments;
+ * and each row's inputs and place among the targets. */
+double fps_forecast_training_bytes(struct fps_lstm net, double rows)
+{
+    size_t cells = (net.steps + 1) * MINIBATCH * (net.inputs + 6 * net.cells + 1);
+    return ((double)cells + 3 * (double)fps_lstm_weights(net)) * sizeof(float) +
+           rows * ((double)net.inputs * sizeof(float) + 3 * sizeof(size_t));
+}
+
 bool fps_forecast_train(struct fps_training_batch batch, float *weights, GError **error)
 {
     struct fps_samples rows = batch.rows;

@@ -61,3 +61,6 @@ void fps_forecast_errors_add(struct fps_forecast_errors *errors, struct fps_pred
 
 /* The RMSEs, in the order of the app's metrics; NaN if the count is 0. */
 void fps_forecast_errors_rmse(const struct fps_forecast_errors *errors, double *metrics);
+
+/* The most that training on so many rows allocates. */
+double fps_forecast_training_bytes(struct fps_lstm net, double rows);

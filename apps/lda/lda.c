@@ -3,6 +3,7 @@
  * A unit is some documents, and its state is the topic of each of their tokens. A sweep takes
  * several rounds. In each, a unit samples one stripe (a range) of its tokens against the round's
  * counts plus its own changes, and pushes those changes. */
+#include "apps/lda/memory.h"
 #include "apps/lda/model.h"
 #include "apps/lda/sampler.h"
 
@@ -223,8 +224,12 @@ static void measure(const struct fps_update *update, const struct fps_lda_unit *
 {
     struct fps_count_change *cells = NULL;
     size_t count = 0;
-    if (update->step->kind == KIND_FINISH)
+    if (update->step->kind == KIND_FINISH) {
+        const GPtrArray *samplers = update->state_on_worker;
+        for (guint i = 0; i < samplers->len; i++)
+            fps_sampler_trim(samplers->pdata[i]);
         cells = fps_contribution_changes(out, FPS_DOC_TOPICS, unit->head.tokens);
+    }
     fps_contribution_totals(out)[TOTAL_LIKELIHOOD] =
         measure_words(update) + measure_documents(update->job->params, unit, topics, cells, &count);
     fps_contribution_changed(out, FPS_DOC_TOPICS, count);
@@ -280,6 +285,7 @@ const struct fps_app fps_lda_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .memory = fps_lda_memory,
     .open = open_samplers,
     .close = close_samplers,
     .reads = reads,

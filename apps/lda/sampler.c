@@ -80,6 +80,32 @@ void fps_sampler_free(fps_sampler *sampler)
     g_free(sampler);
 }
 
+void fps_sampler_trim(fps_sampler *sampler)
+{
+    fps_ints *arena = __atomic_exchange_n(&sampler->arena, NULL, __ATOMIC_RELAXED);
+    if (arena != NULL)
+        sampler->arena_capacity = 0;
+    g_free(arena);
+}
+
+/* With the index by word that its thread takes to encode a list of changes. */
+double fps_sampler_bytes(const struct fps_table *words)
+{
+    return (double)words->rows * (sizeof(struct copy) + sizeof(size_t)) +
+           32 * (double)(words->width + FPS_LANES);
+}
+
+/* A sparse copy has spare slots, and moves when they are used up. The arena leaves its smaller
+ * buffers behind as it grows. */
+double fps_sampler_copies_bytes(const struct fps_table *words, double tokens)
+{
+    double copies = MIN(tokens, (double)words->rows), topics = (double)words->width + FPS_LANES;
+    double counts = MIN(copies * topics, (double)words->max_counts) + copies * FPS_LANES;
+    return 1.25 * (fps_lda_method_for(words->width) == FPS_LDA_DENSE
+                       ? copies * topics * sizeof(int32_t)
+                       : counts * sizeof(struct fps_count));
+}
+
 /* The arena may move. */
 FPS_INLINE fps_ints *allocate_copy(fps_sampler *s, struct copy *copy, size_t blocks)
 {

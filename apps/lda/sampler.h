@@ -8,6 +8,7 @@
 #include "apps/lda/unit.h"
 #include "common/base/random.h"
 #include "common/model/count_delta.h"
+#include "common/model/plan.h"
 
 enum fps_lda_method {
     FPS_LDA_DENSE,  /* computes the weight of every topic */
@@ -30,6 +31,14 @@ typedef struct fps_sampler fps_sampler;
 fps_sampler *fps_sampler_new(struct fps_sampler_options options);
 void fps_sampler_free(fps_sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_sampler, fps_sampler_free)
+
+/* What it takes for this table of words by topics, and the most that its copies of rows add to that
+ * for stripes of up to `tokens`. */
+double fps_sampler_bytes(const struct fps_table *words);
+double fps_sampler_copies_bytes(const struct fps_table *words, double tokens);
+
+/* Frees those copies. Threads may do so at once, while none samples. */
+void fps_sampler_trim(fps_sampler *sampler);
 
 /* A range of a unit's tokens to sample, and the counts, which include those tokens. */
 struct fps_stripe {

@@ -1,6 +1,7 @@
 /* The LDA app's hook `start`: adds the tables, and the names of numbered words. The names are read
  * here, on every run, because the result of `prepare` is reused as long as the corpus is the
  * same. */
+#include "apps/lda/memory.h"
 #include "apps/lda/model.h"
 #include "common/base/text.h"
 #include "common/input/formats/corpus/corpus.h"
@@ -43,14 +44,14 @@ static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_pla
 }
 
 static bool add_counts(const fps_job *job, fps_plan_builder *builder, const char *name,
-                       const char *rows_key, GError **error)
+                       const char *rows_key, uint64_t max_counts, GError **error)
 {
     struct fps_table shape = {
         .type = FPS_COUNTS,
         .rows = (uint64_t)fps_plan_metadata(&builder->plan, rows_key),
         .width = ((const struct fps_lda_params *)job->params)->topics,
         .in_model = true,
-        .max_counts = (uint64_t)fps_plan_metadata(&builder->plan, FPS_META_TOKENS),
+        .max_counts = max_counts,
     };
     return fps_plan_builder_add_table(builder, name, shape, error);
 }
@@ -63,7 +64,9 @@ bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_bui
         return fps_fail_within(error, "input.vocabulary_file: ");
     fps_plan_set_metadata(&builder->plan, FPS_META_TEXT_VERSION, FPS_TEXT_VERSION);
     struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
-    return add_counts(job, builder, "word_topic", FPS_META_WORDS, error) &&
+    return add_counts(job, builder, "word_topic", FPS_META_WORDS,
+                      fps_lda_max_word_counts(&builder->plan, params->topics), error) &&
            fps_plan_builder_add_table(builder, "topic_totals", totals, error) &&
-           add_counts(job, builder, "doc_topic", FPS_META_DOCUMENTS, error);
+           add_counts(job, builder, "doc_topic", FPS_META_DOCUMENTS,
+                      (uint64_t)fps_plan_metadata(&builder->plan, FPS_META_TOKENS), error);
 }

@@ -2,12 +2,16 @@
 #include "apps/learn/gram.h"
 
 #include "apps/learn/vectors.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
+
+#include <math.h>
 
 enum {
     PANEL_RECORDS = 1024,
     STRIP_ROWS = 512,
     SPARSE_STRIP_ROWS = 32,
+    PAGE_BYTES = 4096,
 };
 
 static uint64_t triangle(uint64_t side)
@@ -38,8 +42,8 @@ typedef struct block_product {
 
 static void clear_block_product(block_product *s)
 {
-    g_aligned_free(s->strip);
-    g_aligned_free(s->panel);
+    fps_aligned_free(s->strip);
+    fps_aligned_free(s->panel);
     g_free(s->begins);
     g_free(s->next);
 }
@@ -117,14 +121,34 @@ static block_product new_block_product(struct fps_gram gram, const struct fps_ex
     block_product s = {e, .is_single = !sparse && gram.width > FPS_MAX_DOUBLE_GRAM};
     size_t side = MIN(gram.block, e->columns) + 1,
            row_bytes = side * (s.is_single ? sizeof(float) : sizeof(double));
-    s.strip = g_aligned_alloc(MIN(sparse ? SPARSE_STRIP_ROWS : STRIP_ROWS, side), row_bytes, 64);
+    s.strip = fps_aligned_alloc(MIN(sparse ? SPARSE_STRIP_ROWS : STRIP_ROWS, side), row_bytes);
     if (sparse) {
         s.begins = g_new(uint32_t, e->records);
         s.next = g_memdup2(e->starts, (e->records + 1) * sizeof *s.next);
     } else {
-        s.panel = g_aligned_alloc(MIN(PANEL_RECORDS, e->records) + 1, row_bytes, 64);
+        s.panel = fps_aligned_alloc(MIN(PANEL_RECORDS, e->records) + 1, row_bytes);
     }
     return s;
+}
+
+double fps_gram_scratch_bytes(struct fps_gram gram, const struct fps_unit_shape *unit,
+                              double threads)
+{
+    double side = fmin((double)gram.block, unit->columns) + 1;
+    size_t cell_bytes = gram.width > FPS_MAX_DOUBLE_GRAM ? sizeof(float) : sizeof(double);
+    double dense_rows = fmin(STRIP_ROWS, side) + fmin(PANEL_RECORDS, unit->records) + 1;
+    double thread_bytes = fmax(unit->may_be_dense ? dense_rows * side * (double)cell_bytes : 0,
+                               SPARSE_STRIP_ROWS * side * sizeof(double)) +
+                          (unit->records + (double)gram.block + 4 * unit->columns) * sizeof(double);
+    return threads * thread_bytes + fmax(fps_blas_bytes(unit->may_be_dense ? threads : 0,
+                                                        fmin(side, STRIP_ROWS), cell_bytes),
+                                         fps_blas_bytes(1, (double)gram.block, sizeof(double)));
+}
+
+double fps_gram_unpacked_bytes(struct fps_gram gram)
+{
+    double row_bytes = (double)gram.block * sizeof(double);
+    return (double)gram.width * fmin(row_bytes, row_bytes / 2 + PAGE_BYTES);
 }
 
 static bool ascends(const uint32_t *numbers, size_t count, uint64_t limit)

@@ -3,6 +3,7 @@
  * learners. */
 #pragma once
 
+#include "apps/learn/memory.h"
 #include "apps/learn/model.h"
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/write.h"
@@ -47,6 +48,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
     .check_unit = fps_learner_check_unit,               \
     .next_round = fps_learner_next_round,               \
     .tests_convergence = fps_learner_tests_convergence, \
+    .memory = fps_learner_memory,                       \
     .open = fps_learner_open,                           \
     .close = fps_learner_close,                         \
     .reads = fps_learner_reads,                         \

@@ -4,14 +4,11 @@
 #include "apps/learn/solvers/least_squares.h"
 #include "apps/learn/solvers/pivot.h"
 #include "apps/learn/sweep.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
 
 #include <math.h>
 #include <string.h>
-
-enum {
-    ALIGNMENT = 64
-};
 
 struct scratch {
     size_t cells;
@@ -54,8 +51,8 @@ void fps_learner_close(void *self)
     if (state == NULL)
         return;
     FPS_EACH (scratch, state->threads) {
-        g_aligned_free(scratch->local);
-        g_aligned_free(scratch->terms);
+        fps_aligned_free(scratch->local);
+        fps_aligned_free(scratch->terms);
         g_clear_pointer(&scratch->kernels, fps_f32_kernels_free);
     }
     fps_list_clear(state->threads);
@@ -104,15 +101,19 @@ static void copy_gathered(const struct fps_update_context *context)
             memset(local + column * width, 0, width * sizeof *local);
 }
 
-static void reserve_scratch(struct scratch *scratch, size_t cells)
+static void reserve_scratch(struct scratch *scratch, const struct fps_net *net,
+                            const struct fps_plan *plan, size_t cells)
 {
     if (cells <= scratch->cells)
         return;
-    g_aligned_free(scratch->local);
-    g_aligned_free(scratch->terms);
+    size_t width = net->widths[0], rows = cells / width;
+    if (scratch->kernels != NULL)
+        rows = fps_local_sgd_term_rows(net, plan, rows);
+    fps_aligned_free(scratch->local);
+    fps_aligned_free(scratch->terms);
     scratch->cells = cells;
-    scratch->local = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
-    scratch->terms = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
+    scratch->local = fps_aligned_alloc(cells, fps_cell_bytes(plan->tables.at));
+    scratch->terms = fps_aligned_alloc(rows * width, sizeof(double));
 }
 
 static bool init_context(const struct fps_update *update, struct fps_examples examples,
@@ -126,7 +127,7 @@ static bool init_context(const struct fps_update *update, struct fps_examples ex
     if (single && scratch->kernels == NULL &&
         (scratch->kernels = fps_f32_kernels_new(net, error)) == NULL)
         return false;
-    reserve_scratch(scratch, cells);
+    reserve_scratch(scratch, net, update->plan, cells);
     *context = (struct fps_update_context){update,         net,
                                            state->env,     examples,
                                            cells,          scratch->local,
@@ -140,15 +141,25 @@ static bool init_context(const struct fps_update *update, struct fps_examples ex
     return true;
 }
 
+bool fps_update_contribute(const struct fps_update_context *context, size_t first, size_t end,
+                           fps_contribution *out, GError **error)
+{
+    size_t width = context->net->widths[0], columns = context->examples.columns;
+    size_t table = context->update->step->kind >= FPS_KIND_SUM ? FPS_TABLE_SUMS : FPS_TABLE_WEIGHTS;
+    size_t tail = CLAMP(columns, first, end);
+    return (tail == first ||
+            fps_contribution_add_rows(out, table, context->examples.features + first, tail - first,
+                                      context->terms, error)) &&
+           (tail == end ||
+            fps_contribution_add(out, table, (context->net->features + tail - columns) * width,
+                                 context->terms + (tail - first) * width, (end - tail) * width,
+                                 error));
+}
+
 static bool contribute(const struct fps_update_context *context, fps_contribution *out,
                        GError **error)
 {
-    size_t width = context->net->widths[0], head = context->examples.columns * width;
-    size_t table = context->update->step->kind >= FPS_KIND_SUM ? FPS_TABLE_SUMS : FPS_TABLE_WEIGHTS;
-    return fps_contribution_add_rows(out, table, context->examples.features,
-                                     context->examples.columns, context->terms, error) &&
-           fps_contribution_add(out, table, context->net->features * width, context->terms + head,
-                                context->cells - head, error);
+    return fps_update_contribute(context, 0, context->cells / context->net->widths[0], out, error);
 }
 
 static struct fps_score score_of(const struct fps_update_context *context, size_t first,
@@ -209,17 +220,6 @@ static bool evaluate_trial_point(const struct fps_update_context *context, fps_c
            contribute(context, out, error);
 }
 
-static bool run_local_sgd(const struct fps_update_context *context, fps_contribution *out,
-                          GError **error)
-{
-    if (context->examples.records == 0)
-        return true;
-    if (!fps_local_sgd_run(context, error))
-        return false;
-    return contribute(context, out, error) ||
-           fps_fail_within(error, "the job has diverged; lower its learning rate: ");
-}
-
 static const struct fps_solver *solver_of(const struct fps_update *update)
 {
     return fps_solver_of(update->job, update->job->params);
@@ -259,7 +259,7 @@ static bool update_unit(const struct fps_update_context *context, fps_contributi
     case FPS_KIND_TRY:
         return evaluate_trial_point(context, out, error);
     case FPS_KIND_LOCAL_SGD:
-        return run_local_sgd(context, out, error);
+        return fps_local_sgd_run(context, out, error);
     case FPS_KIND_SUM:
     case FPS_KIND_GRAM:
         return sum(context, out, error);

@@ -12,7 +12,7 @@ struct fps_update_context {
     struct fps_examples examples;
     size_t cells;             /* of the unit's local model */
     void *local;              /* the round's model, in the table's type */
-    double *terms;            /* `cells` values: the unit's contribution */
+    double *terms;            /* the unit's contribution; under SGD, some rows of it at a time */
     fps_f32_kernels *kernels; /* NULL unless the solver is SGD */
     double *totals;
     struct fps_cholesky *cholesky;
@@ -22,8 +22,16 @@ struct fps_update_context {
  * job's net. Also sets the totals of the training records. */
 void fps_update_sum_gradient(const struct fps_update_context *context, const struct fps_net *net);
 
-/* Runs the unit's local SGD steps, and sets `terms` to the pseudo-gradient that they amount to. */
-bool fps_local_sgd_run(const struct fps_update_context *context, GError **error);
+/* Adds `terms` to `out`, as the local model's rows from `first` up to `end`. */
+bool fps_update_contribute(const struct fps_update_context *context, size_t first, size_t end,
+                           fps_contribution *out, GError **error);
+
+/* Runs the unit's local SGD steps, and adds the pseudo-gradient that they amount to. */
+bool fps_local_sgd_run(const struct fps_update_context *context, fps_contribution *out,
+                       GError **error);
+
+/* How many of a local model's `rows` SGD has in `terms` at once. A pivot couples them all. */
+size_t fps_local_sgd_term_rows(const struct fps_net *net, const struct fps_plan *plan, size_t rows);
 
 /* For struct fps_app. */
 bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,

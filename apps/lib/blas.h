@@ -5,6 +5,7 @@
  * their code paths by address, so results repeat only if arguments keep their 64-byte alignment. */
 #pragma once
 
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas_routines.h"
 #include "common/base/error.h"
 
@@ -48,7 +49,7 @@ double *fps_aligned_doubles(size_t count);
 
 static inline void fps_aligned_clear(void *variable)
 {
-    g_aligned_free(*(void **)variable);
+    fps_aligned_free(*(void **)variable);
 }
 #define fps_aligned __attribute__((cleanup(fps_aligned_clear)))
 

@@ -1,6 +1,8 @@
 /* Symmetric matrices, on OpenBLAS. Our lower triangle is Fortran's upper one. */
 #include "apps/lib/blas.h"
 
+#include "apps/lib/aligned.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -10,12 +12,12 @@ enum {
 
 float *fps_aligned_floats(size_t count)
 {
-    return g_aligned_alloc0(MAX(count, 1), sizeof(float), 64);
+    return fps_aligned_alloc0(count, sizeof(float));
 }
 
 double *fps_aligned_doubles(size_t count)
 {
-    return g_aligned_alloc0(MAX(count, 1), sizeof(double), 64);
+    return fps_aligned_alloc0(count, sizeof(double));
 }
 
 void fps_blas_add_gram_floats(const float *a, size_t count, struct fps_row_panel panel, float *rows)

@@ -144,6 +144,7 @@ const struct fps_app fps_mf_app = {
     .check_unit = check_unit,
     .next_round = next_round,
     .tests_convergence = tests_convergence,
+    .memory = fps_mf_memory,
     .open = fps_mf_open,
     .close = g_free,
     .reads = reads,

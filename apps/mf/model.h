@@ -103,6 +103,8 @@ bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_bu
                     GError **error);
 bool fps_mf_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                   GError **error);
+struct fps_memory_needs fps_mf_memory(const fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads);
 bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct fps_worker_env *env,
                  struct fps_worker_state *worker_state, GError **error);
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error);

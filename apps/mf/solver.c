@@ -2,10 +2,11 @@
  * normal equations, with their right-hand side as its last row. */
 #include "apps/mf/solver.h"
 
+#include "apps/lib/aligned.h"
+
 #include <float.h>
 
 enum {
-    ALIGNMENT_BYTES = 64,
     LANES = 8,
     PANEL_RATINGS = 128, /* at rank 32 they stay in the first-level cache */
     AHEAD_RATINGS = 24,
@@ -25,7 +26,7 @@ struct fps_mf_solver {
 
 static float *new_columns(const fps_mf_solver *solver, size_t count)
 {
-    return g_aligned_alloc0(count * solver->stride, sizeof(float), ALIGNMENT_BYTES);
+    return fps_aligned_alloc0(count * solver->stride, sizeof(float));
 }
 
 fps_mf_solver *fps_mf_solver_new(const struct fps_blas *blas, struct fps_mf_problem problem)
@@ -49,12 +50,18 @@ fps_mf_solver *fps_mf_solver_new(const struct fps_blas *blas, struct fps_mf_prob
     return solver;
 }
 
+double fps_mf_solver_bytes(size_t rank)
+{
+    double stride = (double)rank + 2 + LANES;
+    return (PANEL_RATINGS + 2 * stride + 1) * stride * sizeof(float);
+}
+
 void fps_mf_solver_free(fps_mf_solver *solver)
 {
-    g_aligned_free(solver->panel);
-    g_aligned_free(solver->normal);
-    g_aligned_free(solver->base);
-    g_aligned_free(solver->solution);
+    fps_aligned_free(solver->panel);
+    fps_aligned_free(solver->normal);
+    fps_aligned_free(solver->base);
+    fps_aligned_free(solver->solution);
     g_free(solver);
 }
 

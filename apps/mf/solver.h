@@ -27,6 +27,8 @@ fps_mf_solver *fps_mf_solver_new(const struct fps_blas *blas, struct fps_mf_prob
 void fps_mf_solver_free(fps_mf_solver *solver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_mf_solver, fps_mf_solver_free)
 
+double fps_mf_solver_bytes(size_t rank);
+
 /* Fills `row`, with zeros if there are no ratings. Returns false if there is no unique, finite
  * solution in single precision. The result does not depend on earlier calls. */
 bool fps_mf_solve(fps_mf_solver *solver, struct fps_mf_span ratings, float *row);

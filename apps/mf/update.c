@@ -1,6 +1,8 @@
 /* The mf app's hooks `open` and `update`: solves each row of a unit, and measures the errors. */
 #include "apps/mf/solver.h"
 
+#include <math.h>
+
 #define MAX_USUAL_RATING 1e6
 
 enum {
@@ -106,4 +108,41 @@ bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GErro
             measure(&problem, &scale, &unit, index, row, fps_contribution_totals(out));
     }
     return !params->implicit || add_gram(update, &unit.shape, rows, out, error);
+}
+
+/* A unit reads a row of the other side for each rating, and each takes 8 bytes of its input. */
+static void add_side(const struct fps_plan *plan, size_t side, struct fps_memory_needs *needs)
+{
+    const struct fps_table *own = &plan->tables.at[side], *other = &plan->tables.at[1 - side];
+    struct fps_unit_sizes largest = fps_unit_sizes_of(plan, side);
+    needs->assigned_bytes = fmax(needs->assigned_bytes, (double)fps_table_bytes(own));
+    needs->summing_units = fmax(needs->summing_units, largest.units);
+    needs->unit_rows_bytes =
+        fmax(needs->unit_rows_bytes,
+             fps_cached_rows_bytes(other, largest.input_bytes / sizeof(struct fps_mf_entry)) +
+                 fps_cached_rows_bytes(own, 0));
+    needs->unit_output_bytes = fmax(needs->unit_output_bytes,
+                                    (largest.parameters + 1) * (double)own->width * sizeof(float));
+}
+
+struct fps_memory_needs fps_mf_memory(const fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads)
+{
+    const struct fps_mf_params *params = job->params;
+    double gram_bytes =
+        params->implicit ? (double)fps_table_bytes(&plan->tables.at[FPS_MF_GRAMS]) : 0;
+    struct fps_memory_needs needs = {.rows_bytes = fps_cached_tables_bytes(plan),
+                                     .sums_bytes = gram_bytes,
+                                     .push_bytes = gram_bytes,
+                                     .unit_push_bytes = gram_bytes,
+                                     .assigns_and_sums = true};
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        add_side(plan, side, &needs);
+    for (size_t t = FPS_MF_GRAMS; t < plan->tables.count; t++)
+        needs.unit_rows_bytes += fps_cached_table_bytes(&plan->tables.at[t]);
+    double busy = fmin(threads, needs.summing_units);
+    needs.scratch_bytes = busy * (fps_mf_solver_bytes(params->rank) + gram_bytes) + gram_bytes +
+                          fps_blas_bytes(busy, (double)params->rank + 2, sizeof(float));
+    needs.output_bytes = needs.assigned_bytes;
+    return needs;
 }

@@ -146,6 +146,27 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out,
     return true;
 }
 
+/* A unit's own rows are consecutive, so they add at most two pages to their size. */
+static struct fps_memory_needs memory(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads)
+{
+    const struct fps_table *shares = &plan->tables.at[FPS_SHARES];
+    struct fps_unit_sizes largest = fps_unit_sizes_of(plan, 0);
+    double shares_bytes = (double)fps_table_bytes(shares),
+           teleports = (double)plan->tables.count - 1;
+    double own_bytes = largest.parameters * (double)fps_cell_bytes(shares);
+    return (struct fps_memory_needs){
+        .scratch_bytes = fmin(threads * largest.parameters, (double)shares->rows) * sizeof(double),
+        .rows_bytes = fps_cached_tables_bytes(plan),
+        .output_bytes = shares_bytes,
+        .unit_rows_bytes = fps_cached_rows_bytes(shares, largest.records + 2) + own_bytes +
+                           teleports * (own_bytes + fps_cached_rows_bytes(shares, 2)),
+        .unit_output_bytes = own_bytes,
+        .assigned_bytes = shares_bytes,
+        .constant_bytes = teleports * shares_bytes,
+    };
+}
+
 const struct fps_app fps_pagerank_app = {
     .name = "pagerank",
     .summary = "ranks the vertices of a graph",
@@ -164,6 +185,7 @@ const struct fps_app fps_pagerank_app = {
     .check_unit = check_unit,
     .next_round = next_round,
     .tests_convergence = tests_convergence,
+    .memory = memory,
     .reads = reads,
     .update = update_unit,
     .write = fps_pagerank_write,

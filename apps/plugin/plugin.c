@@ -185,6 +185,22 @@ static bool fail_in_plugin(const fps_job *job, GError **error)
     return fps_fail_within(error, "plug-in %s: ", params->name);
 }
 
+static struct fps_memory_needs memory(const fps_job *job, const struct fps_plan *plan,
+                                      unsigned threads)
+{
+    const params_t *params = job->params;
+    double table_bytes = (double)fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]);
+    return (struct fps_memory_needs){
+        .scratch_bytes = fps_process_pool_bytes(plan, threads),
+        .rows_bytes = fps_cached_tables_bytes(plan),
+        .output_bytes = table_bytes,
+        .unit_rows_bytes = fps_cached_tables_bytes(plan),
+        .unit_output_bytes =
+            fps_unit_sizes_of(plan, 0).parameters * (double)params->width * sizeof(double),
+        .assigned_bytes = table_bytes,
+    };
+}
+
 static bool open_pool(const fps_job *job, const struct fps_plan *plan,
                       const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                       GError **error)
@@ -241,6 +257,7 @@ const struct fps_app fps_plugin_app = {
     .check_unit = check_unit,
     .next_round = next_round,
     .tests_convergence = tests_convergence,
+    .memory = memory,
     .open = open_pool,
     .close = close_pool,
     .update = update_unit,

@@ -4,9 +4,10 @@
 #include "apps/plugin/model.h"
 #include "apps/plugin/unit.h"
 #include "common/base/text.h"
-#include "common/os/daemon.h"
 
 #include <unistd.h>
+
+#define CHILD_BYTES 0x1p21 /* what a child does not share with the worker */
 
 struct fps_process_pool {
     const struct fps_worker_env *env;
@@ -50,10 +51,7 @@ static bool start_children(fps_process_pool *pool, const fps_job *job, const str
     if (pool->env->plugin_dir == NULL)
         return fps_fail(error, FPS_FAILED,
                         "this worker has no plug-in folder; give it one with --plugin-dir");
-    struct fps_mem_budget budget = {"this worker", fps_machine_memory_bytes(),
-                                    .table_copies = FPS_WORKER_TABLE_COPIES + 1};
-    if (!fps_plan_check_memory(plan, &budget, error) ||
-        !fps_region_open(&pool->table, fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]), false,
+    if (!fps_region_open(&pool->table, fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]), false,
                          error))
         return false;
     FPS_EACH (child, pool->children)
@@ -63,6 +61,15 @@ static bool start_children(fps_process_pool *pool, const fps_job *job, const str
         if (!fps_child_await(child, pool->env->stopping, &pool->failed, error))
             return false;
     return true;
+}
+
+double fps_process_pool_bytes(const struct fps_plan *plan, unsigned threads)
+{
+    const struct fps_table *table = &plan->tables.at[FPS_PLUGIN_ROWS];
+    struct fps_unit_sizes largest = fps_unit_sizes_of(plan, 0);
+    double results_bytes = largest.parameters * (double)table->width * sizeof(double);
+    return (double)fps_table_bytes(table) + threads * CHILD_BYTES +
+           MIN(threads, largest.units) * (largest.input_bytes + results_bytes);
 }
 
 fps_process_pool *fps_process_pool_new(const fps_job *job, const struct fps_plan *plan,

@@ -14,6 +14,9 @@ fps_process_pool *fps_process_pool_new(const fps_job *job, const struct fps_plan
 void fps_process_pool_free(fps_process_pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_process_pool, fps_process_pool_free)
 
+/* The most that a pool and its children take, without what the plug-in itself allocates. */
+double fps_process_pool_bytes(const struct fps_plan *plan, unsigned threads);
+
 /* Fills in the names of the metrics, and the digest of the plug-in. */
 void fps_process_pool_describe(const fps_process_pool *pool, struct fps_worker_state *worker_state);
 

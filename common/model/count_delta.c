@@ -16,7 +16,8 @@ void fps_count_delta_clear(struct fps_count_delta *delta)
     g_free(delta->list);
     g_free(delta->sums);
     g_free(delta->touched);
-    *delta = (struct fps_count_delta){.rows = delta->rows, .width = delta->width};
+    *delta =
+        (struct fps_count_delta){delta->rows, delta->width, .stays_listed = delta->stays_listed};
 }
 
 struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *delta, size_t max_changes)
@@ -55,7 +56,8 @@ void fps_count_delta_commit(struct fps_count_delta *delta, size_t count)
 {
     g_assert(count <= delta->capacity - delta->count);
     delta->count += count;
-    bool is_dense = delta->rows * delta->width < MAX_CELLS_PER_CHANGE * delta->count;
+    bool is_dense =
+        !delta->stays_listed && delta->rows * delta->width < MAX_CELLS_PER_CHANGE * delta->count;
     if (delta->sums != NULL || is_dense) {
         add_to_sums(delta, delta->list, delta->count);
         delta->count = 0;
@@ -153,4 +155,28 @@ GBytes *fps_count_delta_finish(struct fps_count_delta *delta)
                                             : encode_list(delta);
     fps_count_delta_clear(delta);
     return encoded;
+}
+
+bool fps_count_deltas_may_be_dense(double cells, double threads, double changes)
+{
+    return threads * cells < MAX_CELLS_PER_CHANGE * changes;
+}
+
+/* The list, half as much in the buffers that it has outgrown, and its terms sorted by row. */
+double fps_listed_deltas_bytes(double changes)
+{
+    return changes * (1.5 * sizeof(struct fps_count_change) + sizeof(struct fps_count));
+}
+
+double fps_dense_delta_bytes(double cells, double batch)
+{
+    return cells * (sizeof(int32_t) + 1 / 8.0) +
+           2 * sizeof(struct fps_count_change) * (cells / MAX_CELLS_PER_CHANGE + batch);
+}
+
+/* An encoded change may need a head for its row. */
+double fps_any_delta_bytes(double changes)
+{
+    return fps_dense_delta_bytes(MAX_CELLS_PER_CHANGE * changes, 0) +
+           changes * 4 * sizeof(struct fps_count);
 }

@@ -13,6 +13,7 @@ struct fps_count_change {
 /* Set `rows` and `width`, and zero the rest. */
 struct fps_count_delta {
     size_t rows, width;
+    bool stays_listed; /* optional; see fps_count_deltas_may_be_dense */
     struct fps_count_change *list;
     size_t count, capacity;
     int32_t *sums;     /* dense cells; NULL while the changes are few */
@@ -37,3 +38,14 @@ void fps_count_delta_merge(struct fps_count_delta *delta, struct fps_count_delta
 
 /* Returns the summed changes as encoded rows, or NULL if a count overflows. Clears `delta`. */
 GBytes *fps_count_delta_finish(struct fps_count_delta *delta);
+
+/* Whether each of `threads` deltas would become dense with an equal share of `changes`. If not,
+ * they should stay listed, so that their memory does not depend on how the work is shared. */
+bool fps_count_deltas_may_be_dense(double cells, double threads, double changes);
+
+/* Bounds on memory. Of listed deltas with `changes` in all, and of one dense delta that gets up to
+ * `batch` at a time, both without their encoding. Of any deltas, with their encoding and its sum.
+ */
+double fps_listed_deltas_bytes(double changes);
+double fps_dense_delta_bytes(double cells, double batch);
+double fps_any_delta_bytes(double changes);

@@ -163,16 +163,6 @@ bool fps_table_accepts(const struct fps_table *table, GBytes *cells)
     return g_bytes_get_size(cells) == fps_table_bytes(table);
 }
 
-uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *budget)
-{
-    uint64_t needed_bytes = budget->state_copies * MIN(plan->state_bytes, MAX_CELLS * 8);
-    FPS_EACH (table, plan->tables)
-        needed_bytes +=
-            (budget->table_copies + budget->slot_copies * table->slots) * fps_table_bytes(table) +
-            budget->slot_copies * sizeof(uint32_t) * table->lazy * table->rows;
-    return needed_bytes;
-}
-
 bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
                       GError **error)
 {
@@ -183,11 +173,4 @@ bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_
     return fps_fail(error, FPS_INVALID,
                     "the job does not fit: it needs about %s of memory on %s, where there is %s",
                     needed, where, available);
-}
-
-bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *budget,
-                           GError **error)
-{
-    return budget->where == NULL || fps_check_memory(fps_plan_memory_bytes(plan, budget),
-                                                     budget->where, budget->memory_bytes, error);
 }

@@ -196,32 +196,6 @@ static inline uint64_t fps_table_bytes(const struct fps_table *table)
 /* Whether `cells` is a complete table of this shape, in the form that the store keeps. */
 bool fps_table_accepts(const struct fps_table *table, GBytes *cells);
 
-/* A memory budget: the bytes available in one place, and how many copies of a job's tables, unit
- * state and optimizer slots that place must hold. */
-struct fps_mem_budget {
-    const char *where; /* as in "the server"; NULL for no limit */
-    uint64_t memory_bytes;
-    unsigned table_copies;
-    unsigned state_copies;
-    unsigned slot_copies;
-};
-
-/* Refuses, with the estimate, a plan that does not fit. */
-bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *budget,
-                           GError **error);
-uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *budget);
+/* Refuses, with the estimate, a job that needs more memory than there is `where`. */
 bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
                       GError **error);
-
-/* Servers hold three copies of tables and unit state: the rows, the staged pushes and a
- * checkpoint's snapshot. A worker holds at most the rows. */
-#define FPS_SERVER_COPIES 3
-#define FPS_SERVER_SLOT_COPIES 2
-#define FPS_WORKER_TABLE_COPIES 1
-
-/* The budget of all servers together. */
-static inline struct fps_mem_budget fps_server_mem_budget(uint64_t memory_bytes)
-{
-    return (struct fps_mem_budget){"the servers", memory_bytes, FPS_SERVER_COPIES,
-                                   FPS_SERVER_COPIES, FPS_SERVER_SLOT_COPIES};
-}

@@ -20,13 +20,44 @@ void fps_row_sums_clear(struct fps_row_sums *sums)
     *sums = (struct fps_row_sums){sums->sharding, sums->table, .shard = sums->shard};
 }
 
+static size_t capacity_for(size_t count)
+{
+    return (size_t)1 << g_bit_storage(MAX(count, MIN_CAPACITY) - 1);
+}
+
+static double listed_row_bytes(const struct fps_sharding *sharding)
+{
+    return (double)(sharding->width + 1) * sizeof(int64_t) + FPS_PLACES_PER_SUM * sizeof(uint32_t);
+}
+
+/* A shard is whole only once a list would have taken as much. */
+double fps_listed_sums_bytes(const struct fps_sharding *sharding, double rows)
+{
+    return GROWTH * rows * listed_row_bytes(sharding);
+}
+
+double fps_row_sums_bytes(const struct fps_sharding *sharding, double rows)
+{
+    if (sharding->sparse)
+        return fps_listed_sums_bytes(sharding, rows);
+    double whole_bytes = (double)(sharding->shard_rows * sharding->width) * sizeof(int64_t);
+    double list_bytes =
+        (double)capacity_for(sharding->shard_rows / MAX_LISTED_SHARE) * listed_row_bytes(sharding);
+    double shards = (double)sharding->rows / (double)sharding->shard_rows;
+    if (sharding->shard_rows <= MAX_LISTED_SHARE) /* and so is never listed */
+        list_bytes = 0;
+    return MIN(shards * MAX(whole_bytes, list_bytes), fps_listed_sums_bytes(sharding, rows));
+}
+
 void fps_row_sums_reserve(struct fps_row_sums *sums, size_t more)
 {
     size_t count = sums->count, width = sums->sharding->width, before = sums->capacity;
     if (sums->whole || count + more <= before)
         return;
-    sums->capacity =
-        (size_t)1 << g_bit_storage(MAX(count + more, MAX(GROWTH * count, MIN_CAPACITY)) - 1);
+    size_t grown = sums->sharding->sparse
+                       ? GROWTH * count
+                       : MIN(GROWTH * count, sums->sharding->shard_rows / MAX_LISTED_SHARE);
+    sums->capacity = capacity_for(MAX(count + more, grown));
     sums->keys = g_renew(uint64_t, sums->keys, sums->capacity);
     sums->terms = g_renew(int64_t, sums->terms, sums->capacity * width);
     memset(sums->terms + before * width, 0, (sums->capacity - before) * width * sizeof(int64_t));

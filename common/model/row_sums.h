@@ -64,3 +64,8 @@ bool fps_row_sums_add(struct fps_row_sums *sums, const struct fps_chunk *chunk, 
 void fps_row_sums_take(struct fps_row_sums *sums, size_t max_terms, struct fps_chunks *chunks);
 
 bool fps_fail_overflow(const struct fps_sharding *sharding, GError **error);
+
+/* The most that the sums of all a table's shards take once `rows` rows have been added, counting
+ * each as often as it comes. The first bound is proportional to `rows`. */
+double fps_listed_sums_bytes(const struct fps_sharding *sharding, double rows);
+double fps_row_sums_bytes(const struct fps_sharding *sharding, double rows);

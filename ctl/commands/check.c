@@ -1,13 +1,17 @@
 /* flexpsctl check and schema, which need no server. */
 #include "apps/api/outcome.h"
 #include "apps/learn/tabular/tabular.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
 #include "ctl/job/prepare.h"
 #include "ctl/job/sites.h"
+#include "ctl/options.h"
 #include "ctl/ui/explain.h"
 #include "ctl/ui/print.h"
+
+#include <inttypes.h>
 
 enum {
     SETTING_DIGITS = 15,
@@ -19,15 +23,40 @@ static const char *const cell_types[] = {[FPS_F32] = "float32",
                                          [FPS_I32] = "int32",
                                          [FPS_COUNTS] = "sparse int32"};
 
-static json_t *memory_json(const struct fps_plan *plan, struct fps_mem_budget budget)
+/* The cluster that memory is estimated for. */
+struct cluster_size {
+    uint64_t workers, threads;
+};
+
+static bool read_size(const fps_ctl *ctl, const fps_job *job, struct cluster_size *size,
+                      GError **error)
 {
-    return fps_json_count(fps_plan_memory_bytes(plan, &budget));
+    *size = (struct cluster_size){MAX(job->min_workers, 1), fps_core_count()};
+    return fps_option_count("workers", ctl->options.workers, 1, FPS_MAX_UNITS, &size->workers,
+                            error) &&
+           fps_option_count("threads", ctl->options.threads, 1, FPS_MAX_WORKER_THREADS,
+                            &size->threads, error);
+}
+
+/* Bounds on whole processes. The server has this machine's threads. */
+static json_t *memory_json(const fps_job *job, const struct fps_plan *plan, uint64_t unit_bytes,
+                           struct cluster_size size)
+{
+    uint64_t server_bytes = fps_servers_memory_bytes_for(job, plan, fps_core_count(), size.workers);
+    uint64_t lone_bytes =
+        fps_worker_memory(job, plan, (unsigned)size.threads).max_bytes + unit_bytes;
+    uint64_t least_bytes = fps_worker_memory(job, plan, 1).min_bytes;
+    return json_pack("{so so so so so}", "server",
+                     fps_json_count(FPS_IDLE_SERVER_BYTES + server_bytes), "lone_worker",
+                     fps_json_count(FPS_IDLE_WORKER_BYTES + lone_bytes), "least_worker",
+                     fps_json_count(FPS_IDLE_WORKER_BYTES + least_bytes), "workers",
+                     fps_json_count(size.workers), "threads", fps_json_count(size.threads));
 }
 
 /* Only the first `input_metadata_count` entries of the metadata are about the input; `start` adds
  * more for the app's own use. */
 static json_t *describe(const fps_job *job, const struct fps_plan *plan,
-                        size_t input_metadata_count)
+                        size_t input_metadata_count, struct cluster_size size)
 {
     json_t *notes = json_array();
     FPS_EACH (note, plan->notes)
@@ -54,17 +83,14 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan,
     FPS_EACH (unit, plan->units)
         unit_bytes += unit->size_bytes;
     g_autofree char *resolved = fps_job_resolved(job);
-    return json_pack(
-        "{ss ss s{so so} so so so so so so s{so so} so}", "name", job->name, "app", job->app->name,
-        "records", "read", fps_json_count(plan->records_read), "skipped",
-        fps_json_count(plan->records_skipped), "notes", notes, "decisions",
-        fps_decisions_json(plan), "found", found, "units",
-        fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes", fps_json_count(unit_bytes),
-        "tables", tables, "memory_bytes", "server", memory_json(plan, fps_server_mem_budget(0)),
-        "lone_worker",
-        memory_json(plan, (struct fps_mem_budget){.table_copies = FPS_WORKER_TABLE_COPIES,
-                                                  .state_copies = 2}),
-        "job", json_loads(resolved, 0, NULL));
+    return json_pack("{ss ss s{so so} so so so so so so so so}", "name", job->name, "app",
+                     job->app->name, "records", "read", fps_json_count(plan->records_read),
+                     "skipped", fps_json_count(plan->records_skipped), "notes", notes, "decisions",
+                     fps_decisions_json(plan), "found", found, "units",
+                     fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes",
+                     fps_json_count(unit_bytes), "tables", tables, "memory_bytes",
+                     memory_json(job, plan, unit_bytes, size), "job",
+                     json_loads(resolved, 0, NULL));
 }
 
 /* As in "damping 0.85, weighted false". */
@@ -106,6 +132,22 @@ static char *list_found(const json_t *report)
     return list_members(found, FOUND_DIGITS);
 }
 
+static void print_memory(const struct fps_plan *plan, const json_t *memory)
+{
+    if (fps_plan_awaits_sites(plan)) {
+        fps_print_field("memory", "depends on the sites' data; give --dataset");
+        return;
+    }
+    g_autofree char *server = g_format_size((guint64)fps_json_number_at(memory, "server"));
+    g_autofree char *worker = g_format_size((guint64)fps_json_number_at(memory, "lone_worker"));
+    uint64_t workers = (uint64_t)fps_json_number_at(memory, "workers");
+    uint64_t threads = (uint64_t)fps_json_number_at(memory, "threads");
+    fps_print_field("memory",
+                    "at most %s on the server for %" PRIu64
+                    " worker%s, and %s on a lone worker of %" PRIu64 " thread%s",
+                    server, workers, fps_plural(workers), worker, threads, fps_plural(threads));
+}
+
 static void print_report(const fps_job *job, const struct fps_plan *plan, const json_t *report)
 {
     g_autofree char *params = list_params(job, report), *found = list_found(report);
@@ -142,13 +184,7 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
                         table->name, table->rows, fps_plural(table->rows), table->width,
                         cell_types[table->type], size);
     }
-    g_autofree char *server =
-        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.server"));
-    g_autofree char *worker =
-        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.lone_worker"));
-    fps_print_field("memory",
-                    "about %s on the server, and at most %s besides its units on a worker", server,
-                    worker);
+    print_memory(plan, fps_json_at(report, "memory_bytes"));
     if (plan->explain != NULL)
         fps_print_plan(fps_json_at(report, "plan"));
 }
@@ -157,7 +193,9 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
 {
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
-    if (job == NULL || !fps_sites_check(ctl, job, false, error) ||
+    struct cluster_size size;
+    if (job == NULL || !read_size(ctl, job, &size, error) ||
+        !fps_sites_check(ctl, job, false, error) ||
         (ctl->options.server != NULL && job->app->pipeline_schema != NULL &&
          !fps_ctl_connect(ctl, error)))
         return false;
@@ -180,7 +218,7 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     g_autoptr(fps_job) chosen = fps_job_with(job, builder->choices, error);
     if (chosen == NULL)
         return false;
-    g_autoptr(json_t) report = describe(chosen, &builder->plan, input_metadata_count);
+    g_autoptr(json_t) report = describe(chosen, &builder->plan, input_metadata_count, size);
     json_object_set_new(report, "plan",
                         builder->plan.explain != NULL ? json_loads(builder->plan.explain, 0, NULL)
                                                       : json_null());

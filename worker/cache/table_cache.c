@@ -104,16 +104,20 @@ void fps_table_cache_choose_whole(struct fps_table_cache *cache)
 
 uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache)
 {
+    if (cache->whole || cache->shape->type == FPS_COUNTS)
+        return cache->sharding->sparse ? 0 : fps_table_bytes(cache->shape);
+    /* A row block brings in every page that it meets. */
     struct block_flags blocks = all_blocks(cache);
-    uint64_t table_bytes = fps_table_bytes(cache->shape);
-    if (cache->whole)
-        return cache->sharding->sparse ? 0 : table_bytes;
-    /* One row block brings in a whole page. */
-    size_t together = MAX(PAGE_BYTES * blocks.count / table_bytes, 1), touched = 0;
-    for (size_t b = 0; b < blocks.count; b += together)
-        touched +=
-            count_needed((struct block_flags){blocks.at + b, MIN(together, blocks.count - b)}) > 0;
-    return (uint64_t)((double)table_bytes * (double)(touched * together) / (double)blocks.count);
+    uint64_t block_bytes = fps_sharding_row_bytes(cache->sharding) << cache->sharding->block_shift;
+    uint64_t pages = 0, next_page = 0;
+    for (size_t b = 0; b < blocks.count; b++) {
+        if ((blocks.at[b] & NEEDED) == 0)
+            continue;
+        uint64_t end_page = ((b + 1) * block_bytes - 1) / PAGE_BYTES + 1;
+        pages += end_page - MAX(b * block_bytes / PAGE_BYTES, next_page);
+        next_page = end_page;
+    }
+    return MIN(pages * PAGE_BYTES, fps_table_bytes(cache->shape));
 }
 
 /* Updates read rows at random, and huge pages spare them most misses of the TLB. But a table that

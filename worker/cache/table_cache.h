@@ -29,7 +29,7 @@ struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *cache
 /* Caches the whole table if so much is needed that selecting row blocks would not pay. */
 void fps_table_cache_choose_whole(struct fps_table_cache *cache);
 
-/* About how much memory the needed rows take. */
+/* How much memory the needed rows take. */
 uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache);
 
 /* Allocates for `version`, and drops any other version. `maps` must be the same in every call. */

@@ -5,6 +5,7 @@
 
 #include "apps/learn/net/layer.h"
 #include "apps/learn/net/loss.h"
+#include "apps/lib/aligned.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,9 +34,9 @@ struct fps_f32_kernels {
 static void *reserve(struct buffer *buffer, size_t count, size_t cell_bytes)
 {
     if (buffer->cells == NULL || buffer->size_bytes < count * cell_bytes) {
-        g_aligned_free(buffer->cells);
+        fps_aligned_free(buffer->cells);
         buffer->size_bytes = count * cell_bytes;
-        buffer->cells = g_aligned_alloc(MAX(count, 1), cell_bytes, 64);
+        buffer->cells = fps_aligned_alloc(count, cell_bytes);
     }
     return buffer->cells;
 }
@@ -57,9 +58,9 @@ void fps_f32_kernels_free(fps_f32_kernels *kernels)
                                      kernels->labels, kernels->values,    kernels->losses,
                                      kernels->copy};
     for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
-        g_aligned_free(buffers[i].cells);
+        fps_aligned_free(buffers[i].cells);
     for (size_t l = 0; l < kernels->net.layers; l++)
-        g_aligned_free(kernels->outputs[l].cells);
+        fps_aligned_free(kernels->outputs[l].cells);
     g_free(kernels);
 }
 
@@ -69,6 +70,24 @@ static size_t records_per_part(const struct fps_net *net, const struct fps_examp
     for (size_t l = 0; l < net->layers; l++)
         cells += net->widths[l];
     return PART_CELLS / MAX(cells, 1) + 1;
+}
+
+/* Buffers grow from a minibatch to the records that are scored at once. */
+double fps_f32_kernels_bytes(const struct fps_net *net, const struct fps_unit_shape *unit,
+                             double batch)
+{
+    double cells = unit->may_be_dense ? unit->columns : 0, widest = 0;
+    for (size_t l = 0; l < net->layers; l++) {
+        cells += net->widths[l];
+        widest = fmax(widest, net->widths[l]);
+    }
+    double part = floor(PART_CELLS / cells) + 1, stepped = fmin(fmin(batch, unit->records), part);
+    double scored = fmin(fmin(SCORED_AT_ONCE, unit->records), part);
+    double record_bytes =
+        cells * sizeof(float) + (2 * (double)fps_net_outputs(net) + 1) * sizeof(double);
+    double model_cells = (unit->columns + (double)fps_net_tail_rows(net)) * net->widths[0];
+    return (stepped + scored) * record_bytes + 2 * stepped * widest * sizeof(float) +
+           (fmin(batch, unit->records) > part ? model_cells * sizeof(float) : 0);
 }
 
 static void run_layers(fps_f32_kernels *kernels, const struct fps_examples *examples,

@@ -2,6 +2,7 @@
  * local model of net.h, and is 64-byte aligned. */
 #pragma once
 
+#include "apps/learn/memory.h"
 #include "apps/learn/net/net.h"
 
 /* Scratch space for one thread. It does not affect results. */
@@ -29,3 +30,7 @@ void fps_f32_kernels_score(fps_f32_kernels *kernels, const struct fps_examples *
 /* Fills `outputs` with a row for each record from `first` up to `end`. */
 void fps_f32_kernels_outputs(fps_f32_kernels *kernels, const struct fps_examples *examples,
                              const float *local, size_t first, size_t end, double *outputs);
+
+/* The most that kernels take for such a unit, with minibatches of up to `batch` records. */
+double fps_f32_kernels_bytes(const struct fps_net *net, const struct fps_unit_shape *unit,
+                             double batch);

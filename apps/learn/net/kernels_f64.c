@@ -5,6 +5,7 @@
 
 #include "apps/learn/net/loss.h"
 #include "apps/learn/vectors.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
 
 enum {
@@ -27,16 +28,16 @@ typedef struct pass {
 
 static void clear_pass(pass *p)
 {
-    g_aligned_free(p->out.values);
-    g_aligned_free(p->out.losses);
-    g_aligned_free(p->inputs);
-    g_aligned_free(p->aligned_weights);
+    fps_aligned_free(p->out.values);
+    fps_aligned_free(p->out.losses);
+    fps_aligned_free(p->inputs);
+    fps_aligned_free(p->aligned_weights);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pass, clear_pass)
 
 static double *new_cells(size_t count)
 {
-    return g_aligned_alloc(MAX(count, 1), sizeof(double), 64);
+    return fps_aligned_alloc(count, sizeof(double));
 }
 
 bool fps_f64_load(const struct fps_net *net, GError **error)
@@ -213,7 +214,7 @@ void fps_f64_gradient(const struct fps_net *net, const struct fps_examples *exam
     }
     if (sums != gradient) {
         memcpy(gradient, sums, cells * sizeof *sums);
-        g_aligned_free(sums);
+        fps_aligned_free(sums);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "apps/learn/pipeline/fitted.h"
 #include "apps/learn/tabular/encoding/encoding.h"
 #include "apps/learn/tabular/tabular.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/tsv.h"
 
 #include <inttypes.h>
@@ -121,12 +122,12 @@ static bool print_range(predictor *p, const void *local, size_t end, GError **er
            fps_fail_errno(error, FPS_FAILED, "cannot write the predictions");
 }
 
-/* The local model for `examples`. Free it with g_aligned_free. */
+/* The local model for `examples`. Free it with fps_aligned_free. */
 static void *gather(const predictor *p, const struct fps_examples *examples)
 {
     const struct fps_net *net = &p->model.net;
     size_t cells = (examples->columns + fps_net_tail_rows(net)) * net->widths[0];
-    void *local = g_aligned_alloc(cells, p->kernels != NULL ? sizeof(float) : sizeof(double), 64);
+    void *local = fps_aligned_alloc(cells, p->kernels != NULL ? sizeof(float) : sizeof(double));
     if (p->kernels != NULL)
         fps_net_gather_floats(net, examples, p->table, local);
     else
@@ -144,7 +145,7 @@ static bool print_batch(void *context, const struct fps_tabular_batch *batch, GE
     p->batch = batch;
     for (p->first = 0; ok && p->first < count; p->first += range_records)
         ok = print_range(p, local, MIN(p->first + range_records, count), error);
-    g_aligned_free(local);
+    fps_aligned_free(local);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 #include "apps/learn/pipeline/batch.h"
 
 #include "apps/learn/vectors.h"
+#include "apps/lib/aligned.h"
 #include "common/os/hugepage.h"
 
 const char *const fps_record_kind_names[] = {"text", "tokens", "a table", "images", "vectors"};
@@ -9,7 +10,7 @@ void fps_batch_clear(fps_batch *batch)
 {
     g_free(batch->starts);
     g_free(batch->indices);
-    g_aligned_free(batch->values);
+    fps_aligned_free(batch->values);
     g_free(batch->text);
     *batch = (fps_batch){0};
 }
@@ -32,11 +33,11 @@ static void grow_values(fps_batch *batch, size_t needed)
     if (needed <= batch->values_capacity && batch->values != NULL)
         return;
     batch->values_capacity = MAX(MAX(needed, 2 * batch->values_capacity), 1);
-    float *values = g_aligned_alloc(batch->values_capacity, sizeof *values, 64);
+    float *values = fps_aligned_alloc(batch->values_capacity, sizeof *values);
     fps_prefer_huge_pages(values, needed * sizeof *values);
     if (batch->values != NULL)
         memcpy(values, batch->values, batch->used * sizeof *values);
-    g_aligned_free(batch->values);
+    fps_aligned_free(batch->values);
     batch->values = values;
 }
 

@@ -69,7 +69,9 @@ const char *fps_gram_infeasible(const struct fps_cluster_capacity *cluster,
     double worker_cells = (cluster->threads / cluster->workers + 3) * cells;
     if (cells > max_cells || worker_cells * sizeof(double) > (double)cluster->memory_bytes / 2)
         return "it does not fit in a worker's memory";
-    double server_bytes = (budget->table_copies + cluster->workers) * cells * sizeof(double);
+    struct fps_table table = fps_sums_table((uint64_t)cells);
+    double server_bytes = (double)fps_table_memory_bytes(&table, budget) +
+                          (cluster->workers + 1) * (double)fps_table_bytes(&table);
     return budget->where != NULL && server_bytes > (double)budget->memory_bytes / 2
                ? "it does not fit in the servers' memory"
                : NULL;

@@ -1,5 +1,6 @@
 #include "apps/learn/pipeline/features.h"
 
+#include "apps/lib/aligned.h"
 #include "apps/lib/renumber.h"
 
 enum {
@@ -46,10 +47,10 @@ static void trim(fps_batch *batch, bool is_text)
         batch->text = g_realloc(batch->text, batch->used + 1);
         return;
     }
-    float *values = g_aligned_alloc(batch->used + 1, sizeof *values, 64);
+    float *values = fps_aligned_alloc(batch->used + 1, sizeof *values);
     if (batch->used > 0)
         memcpy(values, batch->values, batch->used * sizeof *values);
-    g_aligned_free(batch->values);
+    fps_aligned_free(batch->values);
     batch->values = values;
     batch->indices = g_renew(uint32_t, batch->indices, batch->used + 1);
 }

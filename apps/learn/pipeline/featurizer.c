@@ -7,7 +7,6 @@
 #include "common/base/clock.h"
 
 enum {
-    BATCH_RECORDS = 256,
     VERY_WIDE = 1 << 13,
     LEVELS = 2, /* a batch, and one record of it */
 };
@@ -155,11 +154,10 @@ static const fps_batch *evaluate(evaluation *eval, struct frame *frame, const fp
     return view;
 }
 
-static void choose_by_record(evaluation *eval)
+void fps_choose_by_record(const fps_pipeline *pipeline, const fps_node *target, bool *by_record)
 {
-    const fps_pipeline *pipeline = eval->featurizer->pipeline;
     bool depends_on_batch[FPS_MAX_NODES] = {false}, is_wide[FPS_MAX_NODES] = {false};
-    for (size_t i = 1; i <= eval->request->target->index; i++) {
+    for (size_t i = 1; i <= target->index; i++) {
         const fps_node *node = &pipeline->nodes[i];
         bool is_dense = !node->type.sparse && !fps_record_type_is_text(&node->type);
         depends_on_batch[i] = node->op->depends_on_batch;
@@ -168,7 +166,7 @@ static void choose_by_record(evaluation *eval)
             depends_on_batch[i] |= depends_on_batch[(*input)->index];
             is_wide[i] |= is_wide[(*input)->index];
         }
-        eval->by_record[i] = is_dense && is_wide[i] && !depends_on_batch[i];
+        by_record[i] = is_dense && is_wide[i] && !depends_on_batch[i];
     }
 }
 
@@ -205,7 +203,7 @@ static bool run_batches(evaluation *eval, size_t end, GError **error)
     for (struct frame frame = {0}; frame.first < end; frame.first += frame.count) {
         if (request->cancelled != NULL && *request->cancelled)
             return fps_fail(error, FPS_CANCELLED, "interrupted");
-        frame.count = MIN(BATCH_RECORDS,
+        frame.count = MIN(FPS_BATCH_RECORDS,
                           (frame.first < request->input.records ? request->input.records : end) -
                               frame.first);
         frame.done = 0;
@@ -223,7 +221,7 @@ fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featuri
     bool whole = look_up_cache(&eval) || request->with_held_out;
     if (eval.known[target] != NULL)
         return fps_features_ref(eval.known[target]);
-    choose_by_record(&eval);
+    fps_choose_by_record(featurizer->pipeline, request->target, eval.by_record);
     if (!run_batches(&eval, (size_t)request->input.records + (whole ? request->input.held_out : 0),
                      error))
         return NULL;

@@ -6,6 +6,10 @@
 #include "apps/learn/pipeline/cache.h"
 #include "apps/learn/pipeline/pipeline.h"
 
+enum {
+    FPS_BATCH_RECORDS = 256
+};
+
 typedef struct fps_featurizer fps_featurizer;
 
 /* `pipeline` and `meter` must outlive the featurizer. The meter's stages are the nodes; it may be
@@ -31,6 +35,9 @@ struct fps_featurize_request {
 
 fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featurize_request *request,
                             GError **error);
+
+/* Says, for each node up to `target`, whether it is evaluated one record at a time. */
+void fps_choose_by_record(const fps_pipeline *pipeline, const fps_node *target, bool *by_record);
 
 /* Appends the name of one of the last node's features. Thread-safe. */
 void fps_featurizer_name(fps_featurizer *featurizer, const void *const *cells,

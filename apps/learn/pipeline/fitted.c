@@ -1,6 +1,7 @@
 #include "apps/learn/pipeline/fitted.h"
 
 #include "apps/learn/tabular/tabular.h"
+#include "apps/lib/aligned.h"
 
 #include <stdio.h>
 
@@ -17,7 +18,7 @@ void fps_fitted_free(fps_fitted *fitted)
     g_clear_pointer(&fitted->featurizer, fps_featurizer_free);
     g_clear_pointer(&fitted->pipeline, fps_pipeline_free);
     for (size_t i = 0; i < FPS_MAX_NODES; i++)
-        g_aligned_free(fitted->cells[i]);
+        fps_aligned_free(fitted->cells[i]);
     json_decref(fitted->description);
     g_free(fitted);
 }
@@ -25,7 +26,7 @@ void fps_fitted_free(fps_fitted *fitted)
 static void copy_cells(fps_fitted *fitted, const fps_node *node, const void *cells)
 {
     size_t size_bytes = fps_table_bytes(&node->cells);
-    fitted->cells[node->index] = memcpy(g_aligned_alloc(1, size_bytes, 64), cells, size_bytes);
+    fitted->cells[node->index] = memcpy(fps_aligned_alloc(1, size_bytes), cells, size_bytes);
 }
 
 static json_t *sizing_metadata(const struct fps_plan *plan)

@@ -3,6 +3,7 @@
 #include "apps/learn/pipeline/profile.h"
 
 #include "apps/learn/tabular/tabular.h"
+#include "apps/lib/aligned.h"
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 
@@ -33,7 +34,7 @@ static void clear_profiler(profiler *p)
     g_clear_pointer(&p->proxy, fps_pipeline_free);
     g_clear_pointer(&p->schema, fps_tabular_schema_free);
     for (size_t i = 0; i < FPS_MAX_NODES; i++)
-        g_aligned_free(p->cells[i]);
+        fps_aligned_free(p->cells[i]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profiler, clear_profiler)
 
@@ -237,7 +238,7 @@ static bool init_proxy_node(profiler *p, const fps_node *node, GError **error)
     if (!fps_node_bind(proxy, error) || !collect_stats(p, proxy, &first, error))
         return false;
     if (proxy->cells.rows > 0)
-        p->cells[node->index] = g_aligned_alloc0(1, fps_table_bytes(&proxy->cells), 64);
+        p->cells[node->index] = fps_aligned_alloc0(1, fps_table_bytes(&proxy->cells));
     if (first != NULL)
         memcpy(p->cells[node->index], g_bytes_get_data(first, NULL), g_bytes_get_size(first));
     return is_final || fit_on_sample(p, proxy, error);

@@ -132,8 +132,9 @@ fps_pipeline_worker *fps_pipeline_open(const fps_job *job, const struct fps_plan
         job->pipeline != NULL ? fps_featurizer_new(pipeline, env->threads, env->meter) : NULL;
     for (size_t i = 0; i < pipeline->count; i++)
         worker->tables[i] = fps_node_table(&pipeline->nodes[i], plan);
-    worker->budget_bytes = MIN(count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)),
-                               env->memory_bytes > 0 ? env->memory_bytes / 4 * 3 : UINT64_MAX);
+    worker->budget_bytes =
+        MIN(count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)),
+            fps_worker_limits(job, plan, env->threads, env->memory_bytes).cache_bytes);
     worker->pipeline = g_steal_pointer(&pipeline);
     return worker;
 }

@@ -1,5 +1,6 @@
 /* Cholesky factorization of the blocks of a Gram matrix, for the least-squares solvers. */
 #include "apps/learn/solvers/least_squares.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
 
 #include <math.h>
@@ -15,7 +16,7 @@ enum {
 void fps_cholesky_clear(struct fps_cholesky *factors)
 {
     FPS_EACH (block, factors->blocks)
-        g_aligned_free(*block);
+        fps_aligned_free(*block);
     fps_list_clear(factors->blocks);
 }
 

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+enum {
+    BLOCK_CELLS = 1 << 19 /* so much of any shard that its sums skip the list of rows */
+};
+
 /* Samples minibatches without replacement, and reshuffles in each epoch. */
 struct sampler {
     uint32_t *records;
@@ -38,14 +42,14 @@ static struct fps_minibatch next_minibatch(struct sampler *sampler, size_t max)
 
 /* FedProx: an implicit step on μ/2 × ‖local − start‖², which cannot overshoot. `strength` is the
  * learning rate × μ. */
-static void apply_proximal_term(float *local, const double *start, size_t cells, double strength)
+static void apply_proximal_term(float *local, const float *start, size_t cells, double strength)
 {
     float share = (float)(strength / (1 + strength));
     for (size_t i = 0; i < cells; i++)
-        local[i] += share * ((float)start[i] - local[i]);
+        local[i] += share * (start[i] - local[i]);
 }
 
-/* `terms` holds the round's model. A short last minibatch takes a proportionally shorter step. */
+/* A short last minibatch takes a proportionally shorter step. */
 static bool take_steps(const struct fps_update_context *context, struct sampler *sampler,
                        struct fps_score *score, double *initial_loss)
 {
@@ -55,15 +59,16 @@ static bool take_steps(const struct fps_update_context *context, struct sampler 
     double rate = update->step->args[FPS_ARG_LOCAL_RATE];
     uint64_t full_steps =
         params->local_steps > 0 ? params->local_steps : (sampler->count + batch - 1) / batch;
+    g_autofree float *start =
+        params->proximal > 0 ? g_memdup2(context->local, context->cells * sizeof *start) : NULL;
     for (uint64_t step = 0; step < (uint64_t)ceil(update->work_fraction * (double)full_steps);
          step++) {
         if (*update->cancelled || (context->env->stopping != NULL && *context->env->stopping))
             return false;
         fps_f32_kernels_step(context->kernels, &context->examples, next_minibatch(sampler, batch),
                              (float)(rate / (double)batch), context->local, score);
-        if (params->proximal > 0)
-            apply_proximal_term(context->local, context->terms, context->cells,
-                                rate * params->proximal);
+        if (start != NULL)
+            apply_proximal_term(context->local, start, context->cells, rate * params->proximal);
         if (step == 0)
             *initial_loss = score->loss / score->records;
     }
@@ -83,12 +88,64 @@ static void set_totals(const struct fps_update_context *context, double weight,
     context->totals[FPS_TOTAL_INITIAL_LOSS] = weight * (initial_loss + penalty);
 }
 
-bool fps_local_sgd_run(const struct fps_update_context *context, GError **error)
+size_t fps_local_sgd_term_rows(const struct fps_net *net, const struct fps_plan *plan, size_t rows)
+{
+    return fps_pivot_max_coupling(plan) > 0 ? rows
+                                            : MIN(rows, MAX(BLOCK_CELLS / net->widths[0], 1));
+}
+
+/* Where a row of the local model is in the update's table. A column without a feature takes any
+ * row, since its terms are skipped. */
+static inline size_t table_row(const struct fps_update_context *context, size_t row)
+{
+    const struct fps_examples *examples = &context->examples;
+    if (context->update->is_gathered[FPS_TABLE_WEIGHTS])
+        return row;
+    if (row >= examples->columns)
+        return context->net->features + row - examples->columns;
+    return examples->features[row] != FPS_NO_FEATURE ? examples->features[row] : 0;
+}
+
+/* terms = (the round's model − the local model) × per_change, for the rows from `first` to `end` */
+static void set_terms(const struct fps_update_context *context, size_t first, size_t end,
+                      double per_change)
+{
+    const float *table = context->update->tables[FPS_TABLE_WEIGHTS], *local = context->local;
+    size_t width = context->net->widths[0];
+    double *terms = context->terms;
+    for (size_t row = first; row < end; row++, terms += width) {
+        const float *start = table + table_row(context, row) * width;
+        for (size_t k = 0; k < width; k++)
+            terms[k] = ((double)start[k] - local[row * width + k]) * per_change;
+    }
+}
+
+/* Threads start at different blocks, so that they seldom wait for the same shard. */
+static bool contribute_change(const struct fps_update_context *context, double weight,
+                              fps_contribution *out, GError **error)
 {
     const struct fps_update *update = context->update;
-    const float *local = context->local;
-    for (size_t i = 0; i < context->cells; i++)
-        context->terms[i] = local[i];
+    double per_change = weight / (update->step->args[FPS_ARG_LOCAL_RATE] *
+                                  fps_typical_steps(update->job->params, update->plan));
+    size_t rows = context->cells / context->net->widths[0];
+    size_t block = fps_local_sgd_term_rows(context->net, update->plan, rows);
+    size_t blocks = (rows + block - 1) / block;
+    for (size_t i = 0; i < blocks; i++) {
+        size_t first = (i + blocks * update->thread / context->env->threads) % blocks * block;
+        size_t end = MIN(first + block, rows);
+        set_terms(context, first, end, per_change);
+        fps_pivot_add_gradient(context, weight);
+        if (!fps_update_contribute(context, first, end, out, error))
+            return fps_fail_within(error, "the job has diverged; lower its learning rate: ");
+    }
+    return true;
+}
+
+bool fps_local_sgd_run(const struct fps_update_context *context, fps_contribution *out,
+                       GError **error)
+{
+    if (context->examples.records == 0)
+        return true;
     struct sampler sampler = new_sampler(context);
     struct fps_score score = {0};
     double initial_loss = 0;
@@ -100,12 +157,7 @@ bool fps_local_sgd_run(const struct fps_update_context *context, GError **error)
         return fps_fail(
             error, FPS_FAILED,
             "the job has diverged: the loss is no longer finite; lower its learning rate");
-    double weight = context->examples.records / fps_typical_records(update->plan);
-    double per_change = weight / (update->step->args[FPS_ARG_LOCAL_RATE] *
-                                  fps_typical_steps(update->job->params, update->plan));
-    for (size_t i = 0; i < context->cells; i++)
-        context->terms[i] = (context->terms[i] - local[i]) * per_change;
-    fps_pivot_add_gradient(context, weight);
+    double weight = context->examples.records / fps_typical_records(context->update->plan);
     set_totals(context, weight, score, initial_loss);
-    return true;
+    return contribute_change(context, weight, out, error);
 }

@@ -110,9 +110,10 @@ static struct fps_alternative estimate_lbfgs(const struct estimate *e)
         e, "lbfgs", steps + 3,
         steps * 1.5 * slots * e->cells * cluster->threads / cluster->calibration.scatter_rate);
     const struct fps_mem_budget *budget = &e->planner->builder->mem_budget;
+    struct fps_table weights = {
+        .type = FPS_F64, .rows = (uint64_t)e->cells, .width = 1, .slots = (uint64_t)slots};
     if (budget->where != NULL &&
-        (budget->table_copies + budget->slot_copies * slots) * e->cells * sizeof(double) >
-            (double)budget->memory_bytes)
+        fps_table_memory_bytes(&weights, budget) + fps_table_bytes(&weights) > budget->memory_bytes)
         alternative.infeasible = "it does not fit in the servers' memory";
     return alternative;
 }

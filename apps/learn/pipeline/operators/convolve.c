@@ -6,6 +6,7 @@
  * that become filters. */
 #include "apps/learn/gram.h"
 #include "apps/learn/pipeline/operators/operator.h"
+#include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
 
 #include <math.h>
@@ -201,6 +202,18 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     return true;
 }
 
+/* A unit draws patches from each of its records, but no more than fill it. */
+static double fitting_bytes(const fps_node *node, const struct fps_unit_shape *input,
+                            double threads)
+{
+    double values = (double)node->cells.rows, cells = (double)fps_node_input(node)->width;
+    double patches = input->records * fmin(SAMPLE_PATCHES / input->records + 1, cells / values + 2);
+    struct fps_unit_shape sample = {patches, patches * values, values, true};
+    return threads * sample.entries * sizeof(float) +
+           fps_gram_scratch_bytes(gram_of(node), &sample, threads) +
+           3 * values * values * sizeof(double);
+}
+
 /* im2col, with a 1 after each patch for the offsets. Each image has its own matrix product, so its
  * result does not depend on the batch. */
 static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
@@ -209,7 +222,7 @@ static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch 
     struct fps_record_type image = image_of(node);
     size_t depth = node->cells.rows, positions = node->type.rows * node->type.columns,
            stride = node->params.stride;
-    fps_aligned float *patches = g_aligned_alloc(positions * depth, sizeof(float), 64);
+    fps_aligned float *patches = fps_aligned_alloc(positions * depth, sizeof(float));
     float *results = fps_batch_add_dense(out, in->count, node->type.width);
     fps_aligned float *result = in->count > 1 ? fps_aligned_floats(node->type.width) : NULL;
     for (size_t r = 0; r < in->count; r++) {
@@ -251,5 +264,6 @@ const struct fps_operator fps_op_convolve = {
     .bind = bind,
     .add = add,
     .solve = solve,
+    .fitting_bytes = fitting_bytes,
     .apply = apply,
     .name_feature = fps_name_by_number};

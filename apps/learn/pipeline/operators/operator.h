@@ -7,6 +7,7 @@
  * only training records. */
 #pragma once
 
+#include "apps/learn/memory.h"
 #include "apps/learn/pipeline/batch.h"
 #include "apps/learn/sums.h"
 #include "apps/learn/tabular/schema/schema.h"
@@ -141,6 +142,10 @@ struct fps_operator {
     uint64_t (*count)(GBytes *cells);
     bool (*add)(struct fps_fit_context *fitting, GError **error);
     bool (*solve)(const struct fps_fit_context *fitting, GError **error);
+    /* The most that `add` allocates on `threads` at once, or `solve` on one, if that is more than
+     * fps_sums_add_powers takes. */
+    double (*fitting_bytes)(const fps_node *node, const struct fps_unit_shape *input,
+                            double threads);
     void *(*open)(const fps_node *node, const void *cells);
     GDestroyNotify close;
 

@@ -231,6 +231,21 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     return true;
 }
 
+/* The threads' buffers may still be on the heap when the larger ones of `solve` are mapped.
+ * OpenBLAS packs a long basis in parts. */
+static double fitting_bytes(const fps_node *node, const struct fps_unit_shape *input,
+                            double threads)
+{
+    double inputs = (double)node->cells.rows, width = (double)node->cells.width + 1;
+    if (is_exact(node))
+        return fps_gram_scratch_bytes(gram_of(node), input, threads) +
+               fps_gram_unpacked_bytes(gram_of(node)) + 2 * inputs * width * sizeof(double);
+    double panel_cells = input->may_be_dense ? PANEL_RECORDS * input->columns : 0;
+    return threads * ((2 * input->columns + PANEL_RECORDS) * width + panel_cells) * sizeof(float) +
+           2 * (inputs + width) * width * sizeof(double) +
+           fmin(fps_blas_bytes(1, inputs, sizeof(double)), inputs * width * sizeof(double) / 4);
+}
+
 static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
     fps_batch_project(fitted, in, fitted.node->type.width, out);
@@ -258,5 +273,6 @@ const struct fps_operator fps_op_pca = {
     .collect_stats = draw_vectors,
     .add = add,
     .solve = solve,
+    .fitting_bytes = fitting_bytes,
     .apply = apply,
     .name_feature = fps_name_by_number};

@@ -1,0 +1,8 @@
+/* The memory estimates of the apps that are not learners, on real daemons. */
+#include "tests/support/support.h"
+#include "tests/system/memory/peaks.h"
+
+Suite *test_suite(void)
+{
+    return peaks_suite("estimates", memory_app_jobs);
+}
