@@ -13,7 +13,7 @@
                                 */
 #define SERVER_UNIT_BYTES 1024 /* the same, and in the scheduler */
 #define BLOCK_FLAG_SHARE (1 / 56.0) /* of a table: a byte and a bit for each 64 bytes of rows */
-#define STORE_CHUNKS 6              /* in flight at once, with their copies in messages */
+#define STORE_CHUNKS 8              /* in flight at once, with their copies in messages */
 #define FRAGMENTATION 1.04          /* the heap, over what is in use in it */
 
 /* As in server/round/push_budget.c. */
@@ -172,20 +172,24 @@ static double store_traffic_bytes(const struct fps_plan *plan)
     return fmin(1.5 * blobs_bytes, STORE_CHUNKS * FPS_MAX_PAYLOAD_BYTES);
 }
 
-/* The staged pushes, the sums of a commit, and a reply to each worker. */
+/* The staged pushes, the sums of a commit, and a reply to each worker. A lazy table's rows are
+ * copied out for a reply, and then again into its message. */
 static double round_bytes(const fps_job *job, const struct fps_plan *plan,
                           const struct fps_memory_needs *needs, unsigned threads, double workers)
 {
     double sums_bytes = staged_sums_bytes(job, plan, needs, workers);
+    bool is_lazy = plan->tables.count > 0 && plan->tables.at->lazy;
     return (double)plan->state_bytes + aggregation_bytes(job, plan, needs) +
            (needs->assigns_and_sums ? needs->assigned_bytes + sums_bytes
                                     : fmax(needs->assigned_bytes, sums_bytes)) +
            fmin(threads * shard_sizes_of(plan).sums_bytes, needs->sums_bytes) +
-           workers * message_bytes(plan, tables_bytes(plan) + (double)plan->state_bytes);
+           (workers + is_lazy) *
+               message_bytes(plan, tables_bytes(plan) + (double)plan->state_bytes);
 }
 
 /* A snapshot keeps the old rows of each shard that changes before the checkpoint has it, which on a
- * slow disk is all of them. A restore maps a file as large as the rows. */
+ * slow disk is all of them. The checkpoint and the storing of the model each take a message. A
+ * restore maps a file as large as the rows. */
 uint64_t fps_servers_memory_bytes_for(const fps_job *job, const struct fps_plan *plan,
                                       unsigned threads, uint64_t workers)
 {
@@ -193,11 +197,13 @@ uint64_t fps_servers_memory_bytes_for(const fps_job *job, const struct fps_plan 
     double stored_bytes = (double)plan->state_bytes - needs.final_bytes;
     FPS_EACH (table, plan->tables)
         stored_bytes += stored_table_bytes(table);
-    double running_bytes = stored_bytes - needs.constant_bytes + message_bytes(plan, stored_bytes) +
+    double running_bytes = stored_bytes - needs.constant_bytes +
+                           2 * message_bytes(plan, stored_bytes) +
                            round_bytes(job, plan, &needs, threads, (double)workers);
     double restoring_bytes = stored_bytes + message_bytes(plan, stored_bytes);
-    return whole_bytes(RUN_BYTES + (double)plan->units.count * SERVER_UNIT_BYTES + stored_bytes +
-                       fmax(fmax(running_bytes, restoring_bytes), store_traffic_bytes(plan)));
+    double passing_bytes = fmax(fmax(running_bytes, restoring_bytes), store_traffic_bytes(plan));
+    return whole_bytes(RUN_BYTES + (double)plan->units.count * SERVER_UNIT_BYTES +
+                       FRAGMENTATION * (stored_bytes + passing_bytes));
 }
 
 uint64_t fps_servers_memory_bytes(const fps_job *job, const struct fps_plan *plan, unsigned threads)

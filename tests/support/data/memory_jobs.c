@@ -4,20 +4,20 @@
 
 #define FEW_RECORDS "table --records 128"
 #define SPARSE "table --records 8000 --features 1000000 --nonzeros 50 --classes 8"
-#define WIDE "table --records 1000 --features 2000"
+#define WIDE "table --records 4000 --features 2000"
 #define MLP(width, more)                                                                           \
     "'app': 'mlp', 'iterations': 3, 'units': 4, 'params': {'hidden': [" #width ", " #width         \
     "]" more "}"
 
 const struct memory_job memory_app_jobs[] = {
-    {"pagerank", "graph --scale 23 --degree 1 --directed", "'app': 'pagerank', 'iterations': 4",
+    {"pagerank", "graph --scale 22 --degree 1 --directed", "'app': 'pagerank', 'iterations': 4",
      .format = NULL},
     {"mf", "ratings --users 100000 --items 2000 --ratings 200000",
      "'app': 'mf', 'iterations': 2, 'params': {'rank': 63}", .format = NULL},
     {"implicit mf", "ratings --users 100000 --items 2000 --ratings 200000",
      "'app': 'mf', 'iterations': 2, 'params': {'rank': 47, 'implicit': true}", .format = NULL},
-    {"lda", "corpus --documents 40000 --words 20000",
-     "'app': 'lda', 'iterations': 2, 'params': {'topics': 20}", .format = NULL},
+    {"lda", "corpus --documents 40000 --words 50000",
+     "'app': 'lda', 'iterations': 2, 'params': {'topics': 50}", .format = NULL},
     {"forecast", "series --records 600",
      "'app': 'forecast', 'iterations': 1, 'params': {'hidden': 128, 'lags': 400}", .format = "csv"},
     {"plug-in", "graph --scale 17 --degree 1",
@@ -32,12 +32,12 @@ const struct memory_job memory_learner_jobs[] = {
     {"mlp at a site", FEW_RECORDS,
      "'app': 'mlp', 'iterations': 3, 'params': {'hidden': [2000, 2000]}", .is_federated = true,
      .format = "csv"},
-    {"linear, lbfgs", SPARSE, "'app': 'linear', 'iterations': 12, 'params': {'solver': 'lbfgs'}",
+    {"linear, lbfgs", SPARSE, "'app': 'linear', 'iterations': 20, 'params': {'solver': 'lbfgs'}",
      .format = "libsvm"},
     {"linear, exact", WIDE, "'app': 'linear', 'params': {'solver': 'exact', 'loss': 'squared'}",
      .format = "csv"},
-    {"mlp, lazy", SPARSE, "'app': 'mlp', 'iterations': 1, 'params': {'hidden': 48}",
-     .format = "libsvm"},
+    {"linear, lazy", "table --records 30000 --features 10000000 --nonzeros 50 --classes 4",
+     "'app': 'linear', 'iterations': 1, 'params': {'solver': 'sgd'}", .format = "libsvm"},
     {"kmeans", SPARSE, "'app': 'kmeans', 'iterations': 2, 'params': {'clusters': 16}",
      .format = "libsvm"},
     {"bayes", "table --records 4000 --features 1000000 --nonzeros 50 --classes 32",
