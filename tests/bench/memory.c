@@ -1,5 +1,6 @@
 /* What `flexpsctl check` says that a job takes, over the peak resident sizes of a server and a lone
- * worker that run it. Each job gets new daemons. */
+ * worker that run it. Each job gets new daemons. An argument picks the jobs whose names start with
+ * it. */
 #include "tests/bench/support/bench.h"
 #include "tests/support/data/memory_jobs.h"
 
@@ -19,7 +20,8 @@ static test_process *start_worker(const struct memory_job *job, unsigned threads
     return bench_daemon((struct test_launch){
         ARGV("flexps-worker", "--server", URL, "--threads", bench_format("%u", threads),
              "--cache-dir", "state/cache", "--plugin-dir", bench_build_path("plugins"), "--name",
-             "site", job->is_federated ? "--dataset" : NULL, "data=" MEMORY_JOB_INPUT),
+             "site", job->is_federated ? "--dataset" : NULL,
+             bench_format("data=%s", MEMORY_JOB_INPUT)),
         .err_path = "worker.log"});
 }
 
@@ -51,9 +53,11 @@ static void measure(const struct memory_job *job, unsigned threads)
     bench_remove("state");
 }
 
-static void measure_all(const struct memory_job *jobs)
+static void measure_all(const struct memory_job *jobs, const char *prefix)
 {
     for (const struct memory_job *job = jobs; job->name != NULL; job++) {
+        if (!g_str_has_prefix(job->name, prefix))
+            continue;
         g_autofree char *text = memory_job_text(job);
         bench_write("job.json", text);
         json_decref(
@@ -63,13 +67,14 @@ static void measure_all(const struct memory_job *jobs)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    const char *prefix = argc > 1 ? argv[1] : "";
     bench_start("Memory estimates, in MB, against peak resident sizes; \"!\" marks a broken bound");
     printf("%-20s %7s  %8s %8s %5s   %8s %8s %5s\n", "job", "threads", "worker", "peak", "ratio",
            "server", "peak", "ratio");
-    measure_all(memory_app_jobs);
-    measure_all(memory_learner_jobs);
-    measure_all(memory_further_jobs);
+    measure_all(memory_app_jobs, prefix);
+    measure_all(memory_learner_jobs, prefix);
+    measure_all(memory_further_jobs, prefix);
     return 0;
 }

@@ -129,6 +129,7 @@ static bool contribute_change(const struct fps_update_context *context, double w
                                   fps_typical_steps(update->job->params, update->plan));
     size_t rows = context->cells / context->net->widths[0];
     size_t block = fps_local_sgd_term_rows(context->net, update->plan, rows);
+    g_assert(block > 0);
     size_t blocks = (rows + block - 1) / block;
     for (size_t i = 0; i < blocks; i++) {
         size_t first = (i + blocks * update->thread / context->env->threads) % blocks * block;

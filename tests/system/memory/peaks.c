@@ -10,7 +10,9 @@
 #define MIN_CLOSE_SERVER_BYTES 75e6
 
 enum {
-    MAX_RUNS = 7 /* the disk is half as fast in each, down to 1 MB/s */
+    MAX_RUNS = 30,
+    FIRST_MB_PER_SECOND = 32, /* of the disk, which is half as fast in each further run */
+    DISK_SPEEDS = 6,          /* and then starts over */
 };
 
 static const struct memory_job *suite_jobs;
@@ -26,7 +28,8 @@ static double peak_bytes(const struct command *daemon)
 static struct cluster start_cluster(const struct memory_job *job, unsigned threads, int run)
 {
     struct cluster cluster = cluster_new(NULL);
-    g_setenv("SLOW_DISK_MB_PER_SECOND", test_format("%d", 1 << (MAX_RUNS - 1 - run)), TRUE);
+    g_setenv("SLOW_DISK_MB_PER_SECOND", test_format("%d", FIRST_MB_PER_SECOND >> run % DISK_SPEEDS),
+             TRUE);
     g_setenv("LD_PRELOAD", test_build_path("tests/system/memory/slow_disk.so"), TRUE);
     cluster_start_server(&cluster);
     g_unsetenv("LD_PRELOAD");
@@ -67,10 +70,6 @@ static void hold_to_estimates(const struct memory_job *job, unsigned threads)
         cluster_digest(&cluster, test_format("job.json --output %s-out", cluster.state_dir));
         worker = MAX(worker, used_share(job, cluster.workers[0], report, "lone_worker"));
         server = MAX(server, used_share(job, cluster.server, report, "server"));
-        printf("DBG %.1f %s t%u %.2f %.2f\n",
-               fps_wall_seconds() - (long)(fps_wall_seconds() / 1000) * 1000., job->name, threads,
-               1 / worker, 1 / server);
-        fflush(stdout);
         command_kill(cluster.workers[0]);
         command_kill(cluster.server);
     }
