@@ -63,10 +63,10 @@ double fps_cached_rows_bytes(const struct fps_table *table, double rows)
                : fmin(rows * pages * PAGE_BYTES, whole_bytes);
 }
 
-/* A row has its key, its key in the request, and its place in the order. */
+/* A row has its key in a list that doubles, its key in the request, and its place in the order. */
 double fps_gathered_rows_bytes(const struct fps_table *table, double rows)
 {
-    return rows * (row_bytes_of(table) + (table->sparse ? 20 : 16));
+    return rows * (row_bytes_of(table) + (table->sparse ? 24 : 20));
 }
 
 double fps_blas_bytes(double threads, double side, size_t cell_bytes)

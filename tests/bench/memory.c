@@ -74,6 +74,7 @@ int main(int argc, char **argv)
     printf("%-20s %7s  %8s %8s %5s   %8s %8s %5s\n", "job", "threads", "worker", "peak", "ratio",
            "server", "peak", "ratio");
     measure_all(memory_app_jobs, prefix);
+    measure_all(memory_factor_jobs, prefix);
     measure_all(memory_learner_jobs, prefix);
     measure_all(memory_further_jobs, prefix);
     return 0;

@@ -12,17 +12,21 @@
 const struct memory_job memory_app_jobs[] = {
     {"pagerank", "graph --scale 22 --degree 1 --directed", "'app': 'pagerank', 'iterations': 4",
      .format = NULL},
+    {"forecast", "series --records 600",
+     "'app': 'forecast', 'iterations': 1, 'params': {'hidden': 128, 'lags': 400}", .format = "csv"},
+    {"plug-in", "graph --scale 16 --degree 1",
+     "'app': 'plugin', 'iterations': 2, 'params': {'name': 'medoid', 'width': 256}",
+     .format = NULL},
+    {0},
+};
+
+const struct memory_job memory_factor_jobs[] = {
     {"mf", "ratings --users 100000 --items 2000 --ratings 200000",
      "'app': 'mf', 'iterations': 2, 'params': {'rank': 63}", .format = NULL},
     {"implicit mf", "ratings --users 100000 --items 2000 --ratings 200000",
      "'app': 'mf', 'iterations': 2, 'params': {'rank': 47, 'implicit': true}", .format = NULL},
     {"lda", "corpus --documents 30000 --words 50000 --length 250",
      "'app': 'lda', 'iterations': 2, 'params': {'topics': 50}", .format = NULL},
-    {"forecast", "series --records 600",
-     "'app': 'forecast', 'iterations': 1, 'params': {'hidden': 128, 'lags': 400}", .format = "csv"},
-    {"plug-in", "graph --scale 16 --degree 1",
-     "'app': 'plugin', 'iterations': 2, 'params': {'name': 'medoid', 'width': 256}",
-     .format = NULL},
     {0},
 };
 

@@ -13,7 +13,8 @@ struct memory_job {
 };
 
 /* Each list ends with a job without a name. The last has those that take too long for a test. */
-extern const struct memory_job memory_app_jobs[], memory_learner_jobs[], memory_further_jobs[];
+extern const struct memory_job memory_app_jobs[], memory_factor_jobs[], memory_learner_jobs[],
+    memory_further_jobs[];
 
 #define MEMORY_JOB_INPUT "input.txt"
 

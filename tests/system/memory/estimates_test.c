@@ -1,4 +1,4 @@
-/* The memory estimates of the apps that are not learners, on real daemons. */
+/* The memory estimates of pagerank, forecast and plug-ins, on real daemons. */
 #include "tests/support/support.h"
 #include "tests/system/memory/peaks.h"
 
