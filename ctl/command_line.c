@@ -14,7 +14,7 @@
 static const struct fps_command commands[] = {
     {"run", "JOB", RUN_OPTIONS " members key", fps_command_run,
      "run a job and write its output folder"},
-    {"check", "JOB", "set memory dataset", fps_command_check,
+    {"check", "JOB", "set memory dataset workers threads", fps_command_check,
      "validate a job, read its input and show the plan"},
     {"predict", "DIR FILE", "top probabilities header set memory", fps_command_predict,
      "apply the model in an output folder to new records"},

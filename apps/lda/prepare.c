@@ -1,5 +1,6 @@
 /* The LDA app's hook `prepare`: chooses the vocabulary, counts each document's tokens, partitions
  * the documents, and packs each range of them as a unit. */
+#include "apps/lda/memory.h"
 #include "apps/lda/model.h"
 #include "apps/lda/stop_words.h"
 #include "apps/lda/terms.h"
@@ -173,7 +174,8 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
     if (!fps_corpus_read(data->input, &p.corpus, &builder->plan, error) || !choose_words(&p, error))
         return false;
     struct fps_term_ranges ranges = {&p.corpus, p.rows, p.resources};
-    if ((p.lengths = fps_terms_count_tokens(&ranges, error)) == NULL || !check_size(&p, error))
+    if ((p.lengths = fps_terms_count_tokens(&ranges, error)) == NULL || !check_size(&p, error) ||
+        !fps_lda_note_word_counts(&ranges, &builder->plan, error))
         return false;
     struct fps_partition_request request = {
         .records = p.lengths,

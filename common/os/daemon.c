@@ -235,12 +235,12 @@ void fps_process_start(const char *program)
     /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew.
-     * Each arena keeps as much, so a small machine can afford less, and one for each core will do.
-     */
+     * A small machine can afford less. With one arena, any thread reuses what another has freed;
+     * with more, each may come to keep a round's buffers, and no estimate would hold. */
     int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
-    mallopt(M_ARENA_MAX, (int)fps_core_count());
+    mallopt(M_ARENA_MAX, 1);
     fps_out_of_memory_start();
     /* Under a sanitizer nothing else initializes glibc's allocator, and two threads must not race
      * to do so. */

@@ -24,7 +24,7 @@ static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError 
  * ones. It relies on its disk for that only with a cluster, whose servers may be larger. */
 static struct fps_mem_budget client_mem_budget(void)
 {
-    return (struct fps_mem_budget){"this machine", fps_machine_memory_bytes(), .table_copies = 1};
+    return (struct fps_mem_budget){"this machine", fps_machine_memory_bytes(), .has_client = true};
 }
 
 fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
@@ -34,10 +34,8 @@ fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
     builder->cluster_info = fps_ctl_cluster_info(ctl);
     builder->mem_budget = client_mem_budget();
     if (ctl->daemons != NULL && !ctl->options.slurm) {
-        builder->mem_budget.table_copies +=
-            FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
-        builder->mem_budget.slot_copies = FPS_SERVER_SLOT_COPIES;
-        builder->mem_budget.state_copies = FPS_SERVER_COPIES + 2; /* workers stage a copy too */
+        builder->mem_budget.has_servers = true;
+        builder->mem_budget.workers = ctl->local_workers;
     } else if (ctl->server_memory_bytes > 0) {
         builder->mem_budget = fps_server_mem_budget(ctl->server_memory_bytes);
     }

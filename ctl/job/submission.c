@@ -33,7 +33,10 @@ static bool store_plan(const struct store_context *s, GError **error)
     bool ok = fps_prepare(s->ctl, job, &s->runner->data, s->builder, trusted, error) &&
               job->app->start(job, &s->runner->data, s->builder, error);
     fps_data_blame_damage(&s->runner->data, error);
-    return ok && fps_store_plan(s->ctl, &s->builder->plan, &s->submission->plan, error);
+    g_autoptr(fps_job) chosen = ok ? fps_job_with(job, s->builder->choices, error) : NULL;
+    return chosen != NULL &&
+           fps_job_check_memory(chosen, &s->builder->plan, &s->builder->mem_budget, error) &&
+           fps_store_plan(s->ctl, &s->builder->plan, &s->submission->plan, error);
 }
 
 static bool store_plan_or_input(void *context, size_t part, unsigned thread, GError **error)

@@ -115,8 +115,8 @@ static bool start_plan(const struct fps_block_builder *block_builder, fps_plan_b
 {
     const struct fps_job_spec *spec = &block_builder->tree->signed_job->spec;
     builder->mem_budget = (struct fps_mem_budget){
-        "a replica", MEM_BUDGET_BYTES, .table_copies = MIN_COPIES + (unsigned)spec->sites.count,
-        .slot_copies = FPS_MAX_CANDIDATES};
+        "a replica, for each of its copies of the model",
+        MEM_BUDGET_BYTES / (MIN_COPIES + spec->sites.count), .has_client = true};
     FPS_EACH (artifact, spec->artifacts) {
         struct fps_digest digest;
         if (!builder->blobs.put(builder->blobs.self, artifact->data, &digest, error))

@@ -25,14 +25,12 @@ static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
 }
 
 /* A robust rule keeps all updates on one server, each as it was pushed and again as floats. */
-static struct fps_mem_budget mem_budget_for(const fps_server *server, const fps_job *job,
-                                            unsigned sites)
+static struct fps_mem_budget mem_budget_for(const fps_server *server, const fps_job *job)
 {
     struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
     if (fps_aggregate_is_robust(&job->aggregate)) {
         budget.where = "one server, which aggregate needs for every site's update";
         budget.memory_bytes = server->memory_bytes;
-        budget.table_copies += 3 * sites;
     }
     return budget;
 }
@@ -42,10 +40,11 @@ fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitte
 {
     g_autoptr(fps_plan_builder) builder =
         fps_plan_builder_new((struct fps_blobs){put, get, server->store});
-    builder->mem_budget = mem_budget_for(server, submitted->job, profiles->len);
+    builder->mem_budget = mem_budget_for(server, submitted->job);
     g_autoptr(GBytes) first = fps_plan_encode(&submitted->plan);
     if (!fps_plan_decode(first, &builder->plan, error) ||
-        !fps_site_profiles_merge(profiles, submitted->job, builder, error))
+        !fps_site_profiles_merge(profiles, submitted->job, builder, error) ||
+        !fps_job_check_memory(submitted->job, &builder->plan, &builder->mem_budget, error))
         return NULL;
     g_autoptr(GBytes) whole = fps_plan_encode(&builder->plan);
     struct fps_digest digest;

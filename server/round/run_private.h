@@ -164,9 +164,6 @@ void fps_run_make_commit_robust(const fps_run *run, struct fps_commit *commit);
 
 /* select.c: who takes part */
 
-/* How many of a job's `units` a sampled round runs. It never depends on the cluster. */
-size_t fps_draw_count(const fps_job *job, size_t units, enum fps_optimizer_kind optimizer);
-
 /* Leaves due only the units that the open round is to run. */
 void fps_run_sample_units(fps_run *run);
 

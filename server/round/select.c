@@ -17,9 +17,7 @@
 #define MIN_EXPLORATION 0.2
 
 enum {
-    DRAWN_UNITS = 4,
-    MIN_EPOCH_ROUNDS = 16, /* as many as 64 units make */
-    MAX_TURNS_MISSED = 6,  /* where a turn comes as often as it would if all took turns */
+    MAX_TURNS_MISSED = 6, /* where a turn comes as often as it would if all took turns */
 };
 
 static uint64_t coprime_from(uint64_t number, uint64_t other)
@@ -31,19 +29,6 @@ static uint64_t coprime_from(uint64_t number, uint64_t other)
         b = rest;
     }
     return a == 1 ? number : coprime_from(number + 1, other);
-}
-
-/* The default units of a large input are all of one size, so drawing more of them leaves their
- * local steps as they are. Adam and AdaGrad then reach the same loss in fewer, larger rounds. Plain
- * SGD does not, because the mean over more units shrinks the steps of rare features. */
-size_t fps_draw_count(const fps_job *job, size_t units, enum fps_optimizer_kind optimizer)
-{
-    if (job->select.count > 0)
-        return MIN(job->select.count, units);
-    size_t count = DRAWN_UNITS;
-    if (job->units == 0 && (optimizer == FPS_OPTIMIZER_ADAM || optimizer == FPS_OPTIMIZER_ADAGRAD))
-        count = MAX(count, MIN(units / MIN_EPOCH_ROUNDS, (size_t)sqrt((double)units)));
-    return MIN(count, units);
 }
 
 /* An epoch goes through all units, in ranges whose order is shuffled. The units of a range are

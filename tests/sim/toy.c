@@ -181,6 +181,13 @@ double *toy_reference(const app_runner *job)
     return weights;
 }
 
+static struct fps_memory_needs memory(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *plan,
+                                      G_GNUC_UNUSED unsigned threads)
+{
+    double size_bytes = fps_cached_tables_bytes(plan);
+    return (struct fps_memory_needs){.rows_bytes = size_bytes, .output_bytes = size_bytes};
+}
+
 static const char *const formats[] = {"edges", NULL};
 static const char *const none[] = {NULL};
 
@@ -190,7 +197,7 @@ static const char *const none[] = {NULL};
         .totals = 1, .has_state = (stateful), .settings = settings,                                \
         .params_bytes = sizeof(struct toy), .preparation_params = none, .prepare = prepare,        \
         .start = start, .check_plan = accept_plan, .check_unit = check_unit,                       \
-        .next_round = next_round, .keys = list_keys, .update = update                              \
+        .next_round = next_round, .memory = memory, .keys = list_keys, .update = update            \
     }
 
 static const struct fps_app toy_app = TOY("toy", true);

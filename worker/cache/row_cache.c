@@ -1,5 +1,7 @@
 #include "worker/cache/row_cache.h"
 
+#include "common/os/daemon.h"
+
 static void reset_read_sets(struct fps_row_cache *cache)
 {
     for (size_t t = 0; t < cache->plan->tables.count; t++)
@@ -9,12 +11,11 @@ static void reset_read_sets(struct fps_row_cache *cache)
 
 void fps_row_cache_init(struct fps_row_cache *cache, const fps_job *job,
                         const struct fps_plan *plan, const struct fps_shardings *shardings,
-                        uint64_t memory_bytes)
+                        struct fps_worker_limits limits)
 {
-    *cache = (struct fps_row_cache){job, plan, memory_bytes,
-                                    .last_run = g_new(uint64_t, plan->units.count)};
-    uint64_t all_bytes = fps_plan_memory_bytes(plan, &(struct fps_mem_budget){.table_copies = 1});
-    cache->low_memory = memory_bytes > 0 && all_bytes > memory_bytes / 2;
+    *cache =
+        (struct fps_row_cache){job, plan, limits, .last_run = g_new(uint64_t, plan->units.count)};
+    cache->low_memory = limits.batch_bytes > 0;
     for (size_t t = 0; t < plan->tables.count; t++)
         cache->tables[t] =
             (struct fps_table_cache){&plan->tables.at[t], .sharding = &shardings->at[t]};
@@ -72,36 +73,12 @@ static void add_read_set(struct fps_row_cache *cache, uint64_t unit)
     }
 }
 
-static uint64_t needed_bytes(const struct fps_row_cache *cache)
+static uint64_t needed_bytes(const struct fps_row_cache *cache, const struct fps_step *step)
 {
     uint64_t size_bytes = 0;
     for (size_t t = 0; t < cache->plan->tables.count; t++)
-        size_bytes += fps_table_cache_bytes(&cache->tables[t]);
+        size_bytes += step->tables[t].read ? fps_table_cache_bytes(&cache->tables[t]) : 0;
     return size_bytes;
-}
-
-/* About what the units of a step hold until they have pushed. */
-static double assigned_bytes_per_unit(const struct fps_plan *plan, const struct fps_step *step)
-{
-    double size_bytes = 0, units = 0;
-    for (size_t t = 0; t < plan->tables.count; t++)
-        size_bytes += step->tables[t].combine == FPS_ASSIGN
-                          ? (double)fps_table_bytes(&plan->tables.at[t])
-                          : 0;
-    FPS_EACH (unit, plan->units)
-        units += unit->group == step->group;
-    return size_bytes / MAX(units, 1);
-}
-
-/* Called whenever the units have doubled, so a batch takes up to a quarter of the memory that is
- * left. Rows that would be needed anyway, like all of a table that is whole, are no reason to
- * stop. */
-static bool is_full(const struct fps_row_cache *cache, const struct fps_task *task,
-                    uint64_t min_bytes)
-{
-    double more_bytes = (double)(needed_bytes(cache) - min_bytes) +
-                        (double)cache->units * assigned_bytes_per_unit(cache->plan, &task->step);
-    return more_bytes > ((double)cache->memory_bytes - (double)min_bytes) / 8;
 }
 
 static bool is_power_of_two(size_t number)
@@ -109,22 +86,34 @@ static bool is_power_of_two(size_t number)
     return (number & (number - 1)) == 0;
 }
 
+/* Reads the rows of the units from `first` up to `end`, and returns what all so far take. */
+static uint64_t admit(struct fps_row_cache *cache, const struct fps_task *task, size_t first,
+                      size_t end)
+{
+    if (first == 0 && cache->job->app->reads != NULL)
+        reset_read_sets(cache);
+    for (size_t i = first; i < end; i++)
+        add_read_set(cache, task->units.at[i]);
+    cache->units = end;
+    return needed_bytes(cache, &task->step) + end * cache->limits.unit_output_bytes;
+}
+
+/* Doubles the units until they no longer fit, and then takes the last step back. */
 static bool admit_units_that_fit(struct fps_row_cache *cache, const struct fps_task *task,
                                  GError **error)
 {
-    uint64_t min_bytes = 0;
-    if (cache->job->app->reads != NULL)
-        reset_read_sets(cache);
-    for (cache->units = 0; cache->units < task->units.count;) {
-        add_read_set(cache, task->units.at[cache->units]);
-        if (++cache->units == 1)
-            min_bytes = needed_bytes(cache);
-        if (is_power_of_two(cache->units) && is_full(cache, task, min_bytes))
+    size_t most = cache->units;
+    fps_process_trim(); /* the rows are mapped, and cannot reuse the last batch's output */
+    if (!fps_check_memory(admit(cache, task, 0, MIN(most, 1)), "this worker",
+                          cache->limits.batch_bytes, error))
+        return fps_error_recode(error, FPS_CONFLICT);
+    for (size_t fitting = cache->units; fitting < most; fitting = cache->units) {
+        if (admit(cache, task, fitting, MIN(2 * fitting, most)) > cache->limits.batch_bytes) {
+            admit(cache, task, 0, fitting);
             break;
+        }
     }
-    uint64_t with_overhead_bytes = needed_bytes(cache) / 2 * 3;
-    return fps_check_memory(with_overhead_bytes, "this worker", cache->memory_bytes, error) ||
-           fps_error_recode(error, FPS_CONFLICT);
+    return true;
 }
 
 static void update_read_sets(struct fps_row_cache *cache, const struct fps_task *task)
@@ -152,11 +141,11 @@ static bool gather_table(struct fps_row_cache *cache, const struct fps_task *tas
 {
     struct fps_gathered_rows *gathered = &cache->gathered[table];
     const struct fps_sharding *sharding = &outbox->shardings->at[table];
-    FPS_EACH (unit, task->units) {
-        g_autoptr(GBytes) input = input_of(cache, *unit);
+    for (size_t i = 0; i < cache->units; i++) {
+        g_autoptr(GBytes) input = input_of(cache, task->units.at[i]);
         if (input == NULL)
             return true;
-        struct fps_update update = update_of(cache, *unit, input);
+        struct fps_update update = update_of(cache, task->units.at[i], input);
         if (!fps_gathered_rows_add(gathered, &update, table, sharding))
             return !sharding->sparse ||
                    fps_fail(error, FPS_INVALID, "the app names no keys of table \"%s\"",
@@ -186,6 +175,9 @@ static bool choose_rows(struct fps_row_cache *cache, const struct fps_task *task
                         struct fps_outbox *outbox, GError **error)
 {
     bool needs_cache = false;
+    if (cache->low_memory && !task->probe)
+        cache->units =
+            MIN(cache->units, cache->limits.batch_bytes / MAX(cache->limits.unit_output_bytes, 1));
     if (!gather(cache, task, outbox, &needs_cache, error))
         return false;
     if (needs_cache && !task->probe && !cache->low_memory)

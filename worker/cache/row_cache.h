@@ -4,8 +4,8 @@
  * once, and the read sets of all units are merged. They are rebuilt when many of the units have
  * left. A task that reads little of a sparse or lazy table gets just those rows instead.
  *
- * If the tables are too large for the machine, the cache admits as many of a task's units as fit,
- * and the rest come back in later tasks. */
+ * If the tables are too large for the run's memory, the cache admits as many of a task's units as
+ * fit, and the rest come back in later tasks. */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -21,8 +21,8 @@ struct fps_unit_inputs {
 struct fps_row_cache {
     const fps_job *job;
     const struct fps_plan *plan;
-    uint64_t memory_bytes;
-    bool low_memory; /* the memory could not hold all the tables */
+    struct fps_worker_limits limits;
+    bool low_memory; /* the memory could not hold the rows and the output of all units */
     struct fps_table_cache tables[FPS_MAX_TABLES];
     struct fps_gathered_rows gathered[FPS_MAX_TABLES];
     bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
@@ -37,7 +37,7 @@ struct fps_row_cache {
 
 void fps_row_cache_init(struct fps_row_cache *cache, const fps_job *job,
                         const struct fps_plan *plan, const struct fps_shardings *shardings,
-                        uint64_t memory_bytes);
+                        struct fps_worker_limits limits);
 void fps_row_cache_clear(struct fps_row_cache *cache);
 
 /* Adds what `task` needs pulled to the outbox, from the input of each of its units. A probe pulls

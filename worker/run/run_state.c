@@ -42,7 +42,8 @@ fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan
     run_state->plan = run_state->states.plan = plan;
     fps_shardings_of_plan(&run_state->shardings, plan, job->app->has_state);
     run_state->outbox.shardings = &run_state->shardings;
-    fps_row_cache_init(&run_state->row_cache, job, plan, &run_state->shardings, env.memory_bytes);
+    fps_row_cache_init(&run_state->row_cache, job, plan, &run_state->shardings,
+                       fps_worker_limits(job, plan, env.threads, env.memory_bytes));
     run_state->encoder = (struct fps_encoder){job, &run_state->shardings, .threads = env.threads};
     if (job->app->has_state)
         run_state->states.units = g_new0(struct fps_unit_state, plan->units.count);
@@ -188,7 +189,7 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         .plan = run_state->plan,
         .step = &task->step,
         .state_on_worker = run_state->worker_state.self,
-        .thread = thread,
+        .thread = task->units.count <= run_state->env.threads ? (unsigned)index : thread,
         .round = task->round,
         .unit = unit,
         .input = g_bytes_get_data(input, NULL),

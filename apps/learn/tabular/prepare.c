@@ -1,4 +1,5 @@
 /* On the client: turns the input and the test file into units. */
+#include "apps/learn/memory.h"
 #include "apps/learn/tabular/encoding/outliers.h"
 #include "apps/learn/tabular/labels.h"
 #include "apps/learn/tabular/unknown.h"
@@ -33,8 +34,12 @@ static bool store_units(struct fps_round_robin split, struct store store,
     split.handle_unit = store_unit;
     split.context = &store;
     bool ok = fps_round_robin(&split, error);
-    for (size_t unit = 0; unit < split.units; unit++)
+    uint64_t columns = 0;
+    for (size_t unit = 0; unit < split.units; unit++) {
         fps_examples_stats_add(total, &stats[unit]);
+        columns = MAX(columns, stats[unit].columns);
+    }
+    fps_plan_set_metadata(&store.builder->plan, FPS_META_UNIT_COLUMNS, (double)columns);
     return ok;
 }
 

@@ -244,7 +244,8 @@ static void compute_byte_stats(const uint8_t *bytes, size_t count, float scale,
 struct fps_examples_stats fps_examples_compute_stats(const struct fps_examples *unit)
 {
     const struct fps_examples examples = *unit;
-    struct fps_examples_stats stats = {examples.records, .held_out = examples.held_out};
+    struct fps_examples_stats stats = {examples.records, .held_out = examples.held_out,
+                                       .columns = examples.columns};
     const uint32_t *starts = examples.starts;
     for (size_t r = 0; r < examples.records; r++)
         fps_moments_add(stats.moments,

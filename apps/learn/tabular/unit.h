@@ -78,6 +78,7 @@ struct fps_examples_stats {
     double largest, squares, entries;
     double labels, label_squares; /* sums */
     double moments[FPS_MOMENTS];
+    uint64_t columns; /* of one unit, with those of its held-out records */
 };
 
 struct fps_examples_stats fps_examples_compute_stats(const struct fps_examples *examples);

@@ -103,7 +103,7 @@ START_TEST(a_job_that_cannot_fit_is_refused)
     g_autoptr(GError) error = NULL;
     g_autoptr(app_runner) run =
         app_runner_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
-    run->builder->mem_budget = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
+    run->builder->mem_budget = (struct fps_mem_budget){"the server", 10000, .has_servers = true};
     ck_assert(!app_runner_prepare(run, &error));
     assert_contains(error->message, "the server");
 }

@@ -88,7 +88,7 @@ START_TEST(a_row_cache_holds_the_sum_of_all_changes)
     g_autofree struct fps_count_change *changes = g_new(struct fps_count_change, count);
     struct fps_row_cache cache;
     fps_row_cache_init(&cache, &(fps_job){.app = &(struct fps_app){0}}, &job->plan,
-                       &job->client.shardings, 0);
+                       &job->client.shardings, (struct fps_worker_limits){0});
     /* The last two rounds undo the first two. */
     for (uint64_t round = 0; round < 4; round++) {
         struct fps_random random = fps_random_stream(1, round % 2, 0);
