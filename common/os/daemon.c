@@ -198,6 +198,9 @@ static sigset_t awaited_signals(void)
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config))
 {
     fps_process_start(daemon->name);
+    /* With one arena, any thread reuses what another has freed. With more, each may come to keep a
+     * round's buffers, and no estimate of memory would hold. */
+    mallopt(M_ARENA_MAX, 1);
     sigset_t signals = awaited_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     umask(0077); /* nothing that a daemon creates is open to others, even for a moment */
@@ -235,12 +238,12 @@ void fps_process_start(const char *program)
     /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew.
-     * A small machine can afford less. With one arena, any thread reuses what another has freed;
-     * with more, each may come to keep a round's buffers, and no estimate would hold. */
+     * Each arena keeps as much, so a small machine can afford less, and one for each core will do.
+     */
     int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
-    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_ARENA_MAX, (int)fps_core_count());
     fps_out_of_memory_start();
     /* Under a sanitizer nothing else initializes glibc's allocator, and two threads must not race
      * to do so. */

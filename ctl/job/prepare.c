@@ -34,6 +34,7 @@ fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
     builder->cluster_info = fps_ctl_cluster_info(ctl);
     builder->mem_budget = client_mem_budget();
     if (ctl->daemons != NULL && !ctl->options.slurm) {
+        builder->mem_budget.memory_bytes = fps_machine_shared_memory_bytes();
         builder->mem_budget.has_servers = true;
         builder->mem_budget.workers = ctl->local_workers;
     } else if (ctl->server_memory_bytes > 0) {

@@ -263,7 +263,7 @@ struct fps_run_description {
     struct fps_submission submission;
     uint64_t retry_timeout_ms; /* for a shard server that cannot be reached */
     uint64_t threads;          /* that the worker may use; 0 until it has been granted memory */
-    uint64_t run_bytes, granted_bytes; /* without and with the inputs that are in use */
+    uint64_t run_bytes, granted_bytes; /* without and with buffers for inputs and messages */
     uint64_t available_bytes;          /* as in a heartbeat's reply */
 };
 

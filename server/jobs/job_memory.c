@@ -5,16 +5,28 @@
 #include "server/jobs/job_private.h"
 
 enum {
-    FETCHED_UNITS = 2 /* that a worker fetches at once, each of them held twice */
+    FETCHED_UNITS = 2,     /* that a worker fetches at once, each of them held twice */
+    ESTIMATED_SERVERS = 2, /* whose messages a worker's estimate covers */
 };
+
+/* A run keeps the reservation that it began with, so that allows for a few workers to join. */
+void fps_job_update_demand(fps_live_job *job)
+{
+    const fps_job *settings = job->submitted->job;
+    uint64_t serving = fps_membership_serving(job->owner->membership, settings->input.dataset);
+    uint64_t workers = MAX(MAX(serving, settings->min_workers), FPS_USUAL_WORKERS);
+    if (workers != job->memory.workers)
+        job->memory.demand = fps_job_demand(job->submitted, job->memory.workers = workers);
+    job->memory.servers = fps_server_registry_usable_count(job->owner->servers);
+}
 
 void fps_job_memory_init(fps_live_job *job)
 {
     const fps_submitted_job *submitted = job->submitted;
     job->memory = (struct fps_job_memory){
         .grants = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
-        .ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .demand = fps_job_demand(submitted)};
+        .ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    fps_job_update_demand(job);
     FPS_EACH (unit, submitted->plan.units) {
         job->memory.input_bytes += unit->size_bytes;
         job->memory.max_unit_bytes = MAX(job->memory.max_unit_bytes, unit->size_bytes);
@@ -39,16 +51,19 @@ static const struct fps_memory_range *range_of(const fps_live_job *job, unsigned
     return range;
 }
 
-/* For the inputs that are in use. Others stay only in memory that nobody has reserved. */
-static uint64_t input_bytes(const fps_live_job *job, unsigned threads)
+/* For the inputs that are in use, and for messages with further servers. Other inputs stay only in
+ * memory that nobody has reserved. */
+static uint64_t buffer_bytes(const fps_live_job *job, unsigned threads)
 {
-    return MIN((threads + 2 * FETCHED_UNITS) * job->memory.max_unit_bytes,
-               2 * job->memory.input_bytes);
+    const struct fps_job_memory *memory = &job->memory;
+    uint64_t more_servers = memory->servers - MIN(memory->servers, ESTIMATED_SERVERS);
+    return MIN((threads + 2 * FETCHED_UNITS) * memory->max_unit_bytes, 2 * memory->input_bytes) +
+           MIN(more_servers * 2 * FPS_MAX_PAYLOAD_BYTES, range_of(job, threads)->min_bytes);
 }
 
 static uint64_t min_bytes(const fps_live_job *job, unsigned threads)
 {
-    return range_of(job, threads)->min_bytes + input_bytes(job, threads);
+    return range_of(job, threads)->min_bytes + buffer_bytes(job, threads);
 }
 
 /* As many threads as fit in `offer_bytes`, which may be none. A job that cannot have all that it
@@ -70,7 +85,7 @@ static struct fps_grant grant_within(const fps_live_job *job, const struct fps_w
     grant.run_bytes = range->min_bytes + (wanted_bytes + job->memory.input_bytes <= spare_bytes
                                               ? wanted_bytes
                                               : MIN(wanted_bytes, spare_bytes / 4 * 3));
-    grant.size_bytes = grant.run_bytes + input_bytes(job, threads);
+    grant.size_bytes = grant.run_bytes + buffer_bytes(job, threads);
     return grant;
 }
 

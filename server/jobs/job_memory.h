@@ -21,19 +21,23 @@ void fps_cluster_memory_clear(struct fps_cluster_memory *memory);
 struct fps_grant {
     uint64_t worker;
     unsigned threads;
-    uint64_t run_bytes, size_bytes; /* without and with the inputs that are in use */
+    uint64_t run_bytes, size_bytes; /* without and with buffers for inputs and messages */
 };
 
 struct fps_job_memory {
     GHashTable *grants; /* by worker id, for the current run */
     GHashTable *ranges; /* the job's estimates, by threads */
     struct fps_shard_demand demand;
+    uint64_t workers, servers; /* that it allows for */
     uint64_t input_bytes, max_unit_bytes;
 };
 
 /* Call anew when the job's plan changes. */
 void fps_job_memory_init(struct fps_live_job *job);
 void fps_job_memory_clear(struct fps_live_job *job);
+
+/* Has a queued job allow for the workers and servers that there are now. */
+void fps_job_update_demand(struct fps_live_job *job);
 
 /* Gives a job that has a run a grant on each worker that has none yet, and has room. */
 void fps_job_grant_memory(struct fps_live_job *job);

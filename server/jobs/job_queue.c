@@ -105,6 +105,8 @@ size_t fps_job_queue_update(struct fps_job_queue *queue)
     fps_cluster_memory_count(queue->owner);
     size_t mark = fps_ledger_mark(queue->owner->memory->reserved);
     for (guint i = 0; i < queue->jobs->len; i++) {
+        if (job_at(queue, i)->stage == FPS_JOB_QUEUED)
+            fps_job_update_demand(job_at(queue, i));
         fps_live_job_check_size(job_at(queue, i));
         if (job_at(queue, i)->tables != NULL)
             fps_job_grant_memory(job_at(queue, i));

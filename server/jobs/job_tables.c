@@ -238,10 +238,10 @@ static void post_op(G_GNUC_UNUSED void *self, void *op)
 }
 
 /* A robust rule needs whole updates, and the coordinator answers a stream from the tables. */
-struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted)
+struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted, uint64_t workers)
 {
     return (struct fps_shard_demand){
-        fps_servers_memory_bytes(submitted->job, &submitted->plan, fps_core_count()),
+        fps_servers_memory_bytes_for(submitted->job, &submitted->plan, fps_core_count(), workers),
         fps_aggregate_is_robust(&submitted->job->aggregate),
         .on_coordinator = submitted->plan.is_streaming};
 }

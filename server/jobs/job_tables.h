@@ -37,7 +37,7 @@ struct fps_table_op_result {
 
 typedef void fps_table_op_result_fn(void *self, const struct fps_table_op_result *result);
 
-struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted);
+struct fps_shard_demand fps_job_demand(const fps_submitted_job *submitted, uint64_t workers);
 
 /* Has servers make the shards, and fills them from the job's newest checkpoint, or else with their
  * initial rows. NULL if the servers have no room. */

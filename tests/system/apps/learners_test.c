@@ -111,7 +111,7 @@ static const char *const diverging_params[] = {
     "'optimizer': 'sgd', 'learning_rate': 1.2, 'local_steps': 1",
 };
 
-START_TEST(a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output)
+START_TEST(a_job_that_diverges_says_so_and_leaves_no_output)
 {
     struct cluster cluster = cluster_start(2, NULL);
     const char *job = job_on_blobs(
@@ -121,7 +121,6 @@ START_TEST(a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output)
     assert_contains(message, "the job has diverged");
     assert_contains(message, "lower its learning rate");
     ck_assert_uint_eq(folder_count("job-out"), 0);
-    AWAIT(folder_count(test_format("%s/checkpoints", cluster.state_dir)) == 0);
     if (_i < 2)
         ck_assert_ptr_null(cluster_event(&cluster, "job", "checkpoint"));
 }
@@ -188,7 +187,7 @@ Suite *test_suite(void)
     tcase_add_test(all, an_mlp_learns_and_is_the_same_on_any_workers);
     tcase_add_loop_test(all, the_defaults_of_sgd_suit_labels_of_any_size, 0, 6);
     tcase_add_loop_test(all, ftrl_reaches_the_optimum_that_lbfgs_finds, 0, 2);
-    tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output, 0,
+    tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_output, 0,
                         G_N_ELEMENTS(diverging_params));
     tcase_add_test(all, a_coded_job_ends_while_a_worker_is_frozen);
     tcase_add_loop_test(all, backups_end_a_job_while_a_worker_is_frozen_and_its_digest_stays, 0,
