@@ -85,7 +85,7 @@ flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op op, flex
     if (ticket != NULL)
         *ticket = NULL;
     flexps_status refusal = fps_check_handle(table);
-    if (refusal != FLEXPS_OK)
+    if (refusal != FLEXPS_OK || (refusal = fps_report_losses(table)) != FLEXPS_OK)
         return refusal;
     if (ticket != NULL)
         return enqueue(table, op, ticket);

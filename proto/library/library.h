@@ -66,6 +66,7 @@ struct flexps_table {
 
     GMutex lock; /* guards the rest; the run and `member` change only under both locks */
     fps_routing *routing;
+    char *_Atomic losses; /* of the damaged checkpoint that it opened, until its user is told */
     struct fps_group_member member;
     GCond changed;
     GQueue tickets; /* that the I/O thread has not begun */
@@ -116,6 +117,9 @@ typedef struct fps_recovery {
 bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
                  GError **error);
 bool fps_fail_rolled_back(GError **error);
+
+/* FLEXPS_LOST, once, if the handle was the first to open a table whose checkpoint lacked rows. */
+flexps_status fps_report_losses(flexps_table *table);
 
 /* Notes that a push has taken effect in this version. The caller holds the send lock. */
 void fps_note_push(flexps_table *table, uint64_t version);

@@ -16,6 +16,16 @@ bool fps_fail_rolled_back(GError **error)
                     "of what this handle has pushed or pulled; flexpsctl events says why");
 }
 
+flexps_status fps_report_losses(flexps_table *table)
+{
+    GError *error = NULL;
+    g_autofree char *losses = table->losses != NULL ? atomic_exchange(&table->losses, NULL) : NULL;
+    if (losses != NULL)
+        fps_set_error(&error, FPS_DATA_LOST,
+                      "its checkpoint is damaged, so it has older values, or none, for %s", losses);
+    return fps_status_from_error(table->name, error);
+}
+
 void fps_note_push(flexps_table *table, uint64_t version)
 {
     table->is_unflushed |= version > 0;

@@ -20,6 +20,8 @@ static bool attach(flexps_table *table, const struct flexps_spec *spec, GError *
         !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &description, error))
         return false;
     table->id = description.id;
+    if (*description.losses != '\0')
+        table->losses = g_steal_pointer(&description.losses);
     table->spec = description.spec;
     bool ok = fps_spec_apply_defaults(&table->spec, error);
     if (ok)
@@ -105,6 +107,7 @@ flexps_status flexps_close(flexps_table *table)
     flexps_disconnect(table->cluster);
     fps_forget_step(table);
     g_free(table->compressor.unsent);
+    g_free(table->losses);
     g_free(table->name);
     g_free(table);
     return status;

@@ -17,6 +17,7 @@ FPS_WIRE_SCHEMA(fps_table_description,
     FPS_NESTED("spec", fps_table_description, spec, STRUCT, flexps_spec),
     FPS_NESTED("map", fps_table_description, map, STRUCT, fps_shard_map),
     FPS_FIELD("saved_version", fps_table_description, saved_version, UINT),
+    FPS_FIELD("losses", fps_table_description, losses, TEXT),
     FPS_FIELD("snapshot", fps_table_description, snapshot, UINT),
     FPS_FIELD("rows", fps_table_description, rows, UINT));
 

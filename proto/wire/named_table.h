@@ -111,6 +111,7 @@ struct fps_table_description {
     struct fps_shard_map map;
     uint64_t saved_version;  /* if the query's run is over: the last version that was kept of it */
     uint64_t snapshot, rows; /* its id and size, for tables.snapshot */
+    char *losses; /* unless empty, this call has opened a damaged checkpoint, which lacked these */
 };
 
 enum fps_awaited {

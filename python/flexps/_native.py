@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from ctypes import c_char_p, c_double, c_int, c_uint64, c_void_p
 from os import getpid
 from pathlib import Path
+from typing import Optional
 
 from ._errors import BY_STATUS, Error, Invalid
 

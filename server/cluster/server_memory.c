@@ -5,7 +5,7 @@
 #include "server/table/shard_registry.h"
 
 enum {
-    STAGING_BYTES = 16 << 20 /* kept free for the pushes to a server's named tables */
+    STAGING_BYTES = 16 << 20
 };
 
 /* A drained coordinator still stands in if there is no other. */
@@ -104,8 +104,7 @@ void fps_server_registry_add_daemons(const struct fps_server_registry *registry,
 static uint64_t reserved_on(struct fps_server_registry *registry, const fps_server_entry *server,
                             uint64_t client_bytes)
 {
-    uint64_t size_bytes =
-        client_bytes > 0 ? fps_client_memory_bytes(client_bytes + STAGING_BYTES) : 0;
+    uint64_t size_bytes = fps_client_memory_bytes(client_bytes);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     for (guint i = 0; i < registry->runs->len; i++)
         size_bytes += fps_table_run_reserved_on(registry->runs->pdata[i], server->id);
@@ -118,6 +117,20 @@ static struct fps_worker_entry *member_of(struct fps_server_registry *registry,
 {
     return server->id != 0 ? fps_membership_named(&registry->heartbeats.membership, server->name)
                            : &registry->own;
+}
+
+/* Jobs may not take the memory that the next pushes to named tables need. */
+static void count_free_bytes(struct fps_server_registry *registry, fps_ledger *reserved)
+{
+    for (guint i = 0; i < registry->servers->len; i++) {
+        const fps_server_entry *server = registry->servers->pdata[i];
+        if (member_of(registry, server)->load.client_bytes > 0)
+            fps_ledger_reserve(reserved, &server->limits, STAGING_BYTES);
+    }
+    for (guint i = 0; i < registry->servers->len; i++) {
+        fps_server_entry *server = registry->servers->pdata[i];
+        server->free_bytes = fps_ledger_share(reserved, &server->limits, FPS_SERVERS);
+    }
 }
 
 void fps_server_registry_count_memory(struct fps_server_registry *registry, const fps_ledger *idle,
@@ -135,10 +148,11 @@ void fps_server_registry_count_memory(struct fps_server_registry *registry, cons
         fps_server_entry *server = registry->servers->pdata[i];
         struct fps_worker_entry *member = member_of(registry, server);
         server->capacity_bytes = fps_ledger_share(idle, &server->limits, FPS_SERVERS);
-        server->free_bytes = fps_ledger_share(reserved, &server->limits, FPS_SERVERS);
         member->memory_bytes = server->capacity_bytes + FPS_IDLE_SERVER_BYTES;
-        member->available_bytes = member->reserved_bytes + server->free_bytes;
+        member->available_bytes =
+            member->reserved_bytes + fps_ledger_share(reserved, &server->limits, FPS_SERVERS);
     }
+    count_free_bytes(registry, reserved);
     fps_shard_registry_set_available(coordinator->shards, registry->own.available_bytes);
     coordinator->job_memory_bytes = fps_server_registry_memory_bytes(registry);
 }

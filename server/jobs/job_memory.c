@@ -199,12 +199,11 @@ char *fps_job_memory_shortage(const fps_live_job *job, uint64_t workers)
                            on_servers ? "workers'" : "servers'", size);
 }
 
-static void add_daemons(const struct fps_job_owner *owner, fps_ledger *ledger)
+static void add_workers(const struct fps_job_owner *owner, fps_ledger *ledger)
 {
     FPS_EACH (worker, owner->membership->workers)
         if (worker->health != FPS_DEAD)
             fps_ledger_add_daemon(ledger, &worker->limits, FPS_WORKERS, FPS_IDLE_WORKER_BYTES);
-    fps_server_registry_add_daemons(owner->servers, ledger);
 }
 
 static uint64_t granted_bytes(const struct fps_job_owner *owner, uint64_t worker)
@@ -221,13 +220,16 @@ void fps_cluster_memory_count(const struct fps_job_owner *owner)
 {
     struct fps_cluster_memory *memory = owner->memory;
     fps_cluster_memory_clear(memory);
-    add_daemons(owner, memory->idle = fps_ledger_new());
-    add_daemons(owner, memory->reserved = fps_ledger_new());
+    fps_server_registry_add_daemons(owner->servers, memory->idle = fps_ledger_new());
+    fps_server_registry_add_daemons(owner->servers, memory->reserved = fps_ledger_new());
+    add_workers(owner, memory->reserved);
     FPS_EACH (worker, owner->membership->workers)
         if (worker->health != FPS_DEAD)
             fps_ledger_reserve(memory->reserved, &worker->limits,
                                worker->reserved_bytes = granted_bytes(owner, worker->id));
     fps_server_registry_count_memory(owner->servers, memory->idle, memory->reserved);
+    /* Only now, so that tables' default limits do not change as workers come and go. */
+    add_workers(owner, memory->idle);
     FPS_EACH (worker, owner->membership->workers) {
         worker->memory_bytes =
             fps_ledger_share(memory->idle, &worker->limits, FPS_WORKERS) + FPS_IDLE_WORKER_BYTES;

@@ -90,11 +90,11 @@ static bool is_sound(struct fps_verification *pass, const char *folder)
 }
 
 /* Returns what it has done, or else what will happen. */
-static const char *mend(struct fps_verification *pass, struct owner owner)
+static char *mend(struct fps_verification *pass, struct owner owner)
 {
     if (rewrite(pass, owner))
-        return pass->repair ? "it is written anew from memory"
-                            : "it will be written anew from memory";
+        return g_strdup(pass->repair ? "it is written anew from memory"
+                                     : "it will be written anew from memory");
     if (owner.job != NULL && pass->repair) {
         g_autoptr(GError) ignored = NULL;
         g_auto(fps_found_checkpoint) found = {0};
@@ -102,12 +102,16 @@ static const char *mend(struct fps_verification *pass, struct owner owner)
         fps_checkpoint_store_set_aside(owner.folder);
     }
     if (owner.job != NULL)
-        return "the job goes on from the newest checkpoint that is intact";
-    if (pass->repair && pass->server->table_service != NULL &&
-        fps_table_service_load(pass->server->table_service, owner.table) &&
-        !is_sound(pass, owner.folder))
+        return g_strdup("the job goes on from the newest checkpoint that is intact");
+    g_autofree char *losses = NULL;
+    if (!pass->repair || pass->server->table_service == NULL ||
+        !fps_table_service_load(pass->server->table_service, owner.table, &losses))
+        return g_strdup("the table will open with what is intact");
+    if (!is_sound(pass, owner.folder))
         rewrite(pass, owner);
-    return "the table opens with what is intact, and an event names any rows that are lost";
+    return losses != NULL
+               ? g_strconcat("the table now has older values, or none, for ", losses, NULL)
+               : g_strdup("the table has lost nothing");
 }
 
 static void verify_format_1(struct fps_verification *pass, const char *folder)
@@ -124,7 +128,7 @@ static void verify_format_1(struct fps_verification *pass, const char *folder)
 static void verify_folder(struct fps_verification *pass, struct owner owner)
 {
     g_autoptr(GPtrArray) problems = find_problems(pass, owner.folder);
-    const char *outcome = problems->len > 0 ? mend(pass, owner) : NULL;
+    g_autofree char *outcome = problems->len > 0 ? mend(pass, owner) : NULL;
     bool repaired = outcome != NULL && pass->repair && is_sound(pass, owner.folder);
     for (guint i = 0; i < problems->len; i++)
         fps_verify_report(pass, repaired, "%s %s: %s; %s", owner.job != NULL ? "job" : "table",

@@ -38,6 +38,7 @@ void fps_named_table_free(fps_named_table *table)
     g_assert(table->run == NULL);
     clear_record(&table->record);
     g_clear_error(&table->damage);
+    g_free(table->losses);
     g_free(table->folder);
     g_free(table->name);
     g_free(table);
@@ -283,6 +284,7 @@ static fps_table_run *describe(fps_named_table *table, const struct fps_table_qu
                                                   (uint64_t)(table->group.lease_us / FPS_US_PER_MS),
                                                   .spec = record->spec};
     description->saved_version = saved_version(record, query->run);
+    description->losses = g_steal_pointer(&table->losses);
     if (query->run != table->run->id && query->version > description->saved_version &&
         !table->has_rolled_back)
         fps_named_table_announce_rollback(
@@ -403,6 +405,7 @@ bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error)
     g_mutex_lock(&table->service->lock);
     clear_record(&table->record);
     g_clear_error(&table->damage);
+    g_clear_pointer(&table->losses, g_free);
     g_mutex_unlock(&table->service->lock);
     if (table->run != NULL)
         seal(table->run, &ignored);

@@ -36,6 +36,7 @@ typedef struct fps_named_table {
     struct fps_group group;
     GCond changed;
     bool is_committing, is_tended;
+    char *losses; /* of a damaged checkpoint, until a caller has been told */
     int64_t save_due_us, retry_us;
     atomic_bool has_rolled_back; /* since the coordinator started, and an event says so */
 } fps_named_table;

@@ -111,6 +111,8 @@ static void report_losses(fps_named_table *table, const char *losses)
     fps_named_table_announce_rollback(table, "part of it is damaged");
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
     table->record.runs.count = 0;
+    g_free(table->losses);
+    table->losses = g_strdup(losses);
 }
 
 static bool load(fps_named_table *table, fps_table_run *run, GError **error)

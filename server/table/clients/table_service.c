@@ -213,7 +213,7 @@ static void list(void *service, fps_request *request)
     fps_request_reply(request, &(struct fps_json_reply){json});
 }
 
-bool fps_table_service_load(fps_table_service *service, const char *name)
+bool fps_table_service_load(fps_table_service *service, const char *name, char **losses)
 {
     g_autoptr(GError) ignored = NULL;
     g_autoptr(fps_named_table) table = acquire(service, name, false, &ignored);
@@ -221,6 +221,7 @@ bool fps_table_service_load(fps_table_service *service, const char *name)
     bool ok =
         table != NULL && fps_named_table_open(table, &(struct fps_table_query){.name = table->name},
                                               &description, &ignored);
+    *losses = g_steal_pointer(&description.losses);
     fps_wire_clear(&fps_table_description_schema, &description);
     return ok;
 }

@@ -10,8 +10,9 @@ typedef struct fps_table_service fps_table_service;
 fps_table_service *fps_table_service_new(fps_server *server);
 void fps_table_service_tick(fps_table_service *service);
 
-/* Opens a table as a client would. Unlike the other functions, it blocks. */
-bool fps_table_service_load(fps_table_service *service, const char *name);
+/* Opens a table as a client would, and sets `losses` if its checkpoint lacked rows. Unlike the
+ * other functions, it blocks. */
+bool fps_table_service_load(fps_table_service *service, const char *name, char **losses);
 
 /* For the metrics: each table's name, its rows and bytes as of its checkpoint, and that one's age.
  */

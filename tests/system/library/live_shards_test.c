@@ -1,9 +1,6 @@
 /* Named tables while servers join, drain and die, and while rows are erased. */
 #include "tests/support/system/adders.h"
 
-#include <sched.h>
-#include <sys/mount.h>
-
 enum {
     ROWS = 3000,
     WIDTH = 256, /* so that a dense table has three shards */
@@ -183,28 +180,21 @@ START_TEST(erasing_rows_makes_room_for_others)
 }
 END_TEST
 
-/* Servers read their memory from their cgroup, so this test process and its children get a made-up
- * one, in a mount namespace of their own. */
-static void pretend_memory(unsigned size_bytes)
-{
-    test_write("cgroup/memory.max", test_format("%u\n", size_bytes));
-    test_write("cgroup/memory/memory.limit_in_bytes", test_format("%u\n", size_bytes));
-    ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-              mount("cgroup", "/sys/fs/cgroup", NULL, MS_BIND, NULL) == 0);
-}
-
+/* A server of 32 MiB has 18 for runs, and a quarter of that holds 2,281 of these rows. */
 START_TEST(a_full_table_with_the_default_limit_is_helped_by_adding_a_server)
 {
-    pretend_memory(8 << 20);
-    struct cluster cluster = client_cluster(1, NULL);
-    struct subject subject = create(&cluster, true, (struct flexps_spec){0});
-    MUST(add(subject, 0, 2000, 1));
-    assert_status(add(subject, 2000, 1000, 1), FLEXPS_FULL, "add a server");
-    cluster_start_shard_server(&cluster);
-    AWAIT(add(subject, 2000, 1000, 1) == FLEXPS_OK);
-    assert_rows(subject, 0, ROWS, 1);
-    assert_number(client_table_status(&cluster, "t"), "spec.memory_bytes", 4 << 20);
-    finish(subject);
+    struct cluster cluster = client_cluster(1, "\"memory\": 32");
+    g_autoptr(flexps_table) table =
+        client_create(&cluster, "t", (struct flexps_spec){.width = 512});
+    g_autofree uint64_t *keys = client_keys(3000);
+    g_autofree float *values = g_new0(float, (size_t)2000 * 512);
+    MUST(flexps_push(table, KEYS(table, keys, 2000), values, NULL));
+    assert_status(flexps_push(table, KEYS(table, keys + 2000, 1000), values, NULL), FLEXPS_FULL,
+                  "add a server");
+    command_start("flexps-server --join %s --listen ipc://shards.sock --memory 32", cluster.url);
+    AWAIT(flexps_push(table, KEYS(table, keys + 2000, 1000), values, NULL) == FLEXPS_OK);
+    assert_number(client_table_status(&cluster, "t"), "rows", 3000);
+    assert_number(client_table_status(&cluster, "t"), "spec.memory_bytes", 9 << 20);
 }
 END_TEST
 
@@ -219,7 +209,6 @@ Suite *test_suite(void)
     TCase *room = system_case(suite, "room");
     tcase_add_loop_test(room, erased_rows_stay_erased_through_a_move_and_a_restart, 0, 2);
     tcase_add_test(room, erasing_rows_makes_room_for_others);
-    test_add_unless(test_lacks_mounts(), room,
-                    a_full_table_with_the_default_limit_is_helped_by_adding_a_server);
+    tcase_add_test(room, a_full_table_with_the_default_limit_is_helped_by_adding_a_server);
     return suite;
 }

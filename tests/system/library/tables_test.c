@@ -152,15 +152,17 @@ START_TEST(tables_of_format_2_open_from_their_base_and_delta)
 }
 END_TEST
 
-START_TEST(a_table_with_a_damaged_base_or_delta_is_refused_and_keeps_its_files)
+START_TEST(a_table_with_a_damaged_base_or_delta_says_what_it_lacks_and_keeps_the_file)
 {
     struct cluster cluster = start_on_fixture("tables-2");
     const char *folder = test_format("%s/tables/sparse", cluster.state_dir);
     g_auto(GStrv) paths = folder_paths(folder);
     ck_assert_int_eq(truncate(paths[_i], 100), 0);
     cluster_start_server(&cluster);
-    assert_refused(1, "is damaged", "%s", ctl_line(&cluster, "tables save sparse -"));
-    ck_assert_uint_eq(folder_count(folder), 2);
+    assert_refused(1, strrchr(paths[_i], '/'), "%s", ctl_line(&cluster, "tables save sparse -"));
+    assert_contains(ctl_run(&cluster, 0, "tables save sparse -")->out,
+                    _i == 0 ? "\n2\t5." : "\n2\t2.");
+    ck_assert(g_file_test(test_format("%s.damaged", paths[_i]), G_FILE_TEST_EXISTS));
 }
 END_TEST
 
@@ -198,8 +200,7 @@ START_TEST(a_damaged_table_says_so_and_can_be_dropped)
     cluster_start_server(&cluster);
     assert_member(client_table_status(&cluster, "sparse"), "state", "damaged");
     assert_refused(1, "is damaged", "%s", ctl_line(&cluster, "tables save sparse -"));
-    assert_refused(1, "shard 0 of its checkpoint is damaged", "%s",
-                   ctl_line(&cluster, "tables save dense -"));
+    assert_contains(ctl_run(&cluster, 1, "tables save dense -")->err, "or none, for shard 0");
     ctl_run(&cluster, 0, "tables drop sparse");
     ctl_run(&cluster, 0, "tables drop dense");
     ck_assert_uint_eq(json_array_size(ctl_json(&cluster, "tables")), 0);
@@ -216,8 +217,8 @@ Suite *test_suite(void)
     tcase_add_test(all, a_bad_file_is_named_and_changes_nothing);
     tcase_add_loop_test(all, tables_of_format_1_are_migrated_with_their_optimizer_state, 0, 2);
     tcase_add_loop_test(all, tables_of_format_2_open_from_their_base_and_delta, 0, 2);
-    tcase_add_loop_test(all, a_table_with_a_damaged_base_or_delta_is_refused_and_keeps_its_files, 0,
-                        2);
+    tcase_add_loop_test(
+        all, a_table_with_a_damaged_base_or_delta_says_what_it_lacks_and_keeps_the_file, 0, 2);
     tcase_add_test(all, stored_ftrl_rows_go_on_from_their_values);
     tcase_add_test(all, a_damaged_table_says_so_and_can_be_dropped);
     return suite;
