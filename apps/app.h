@@ -63,7 +63,9 @@ struct fps_update {
     unsigned thread;
     uint64_t round;
     uint64_t unit;
-    const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
+    /* The unit's blob, 16-byte aligned, which check_unit has accepted. It may be freed after the
+     * call, so `state` must not point into it. */
+    const void *input;
     size_t input_bytes;
     /* The cells of each table that the step reads, as of the round's start and 64-byte aligned. If
      * the app has the hook `reads`, only the rows that it named are valid. A table of type

@@ -12,6 +12,7 @@ static void clear_features(void *data)
     fps_features *features = data;
     fps_batch_clear(&features->batch);
     g_free(features->columns);
+    g_free(features->labels);
 }
 
 fps_features *fps_features_ref(fps_features *features)
@@ -81,12 +82,15 @@ fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *t
         trim(own, is_text);
         columns = is_text ? 0 : number_columns(features, type->width);
     }
-    features->examples = (struct fps_examples){unit->records, (uint32_t)own->count - unit->records,
-                                               columns,       features->columns,
-                                               unit->labels,  own->starts,
-                                               own->indices,  own->values,
-                                               .scale = 1,    .text = own->text};
-    features->size_bytes = sizeof *features +
+    size_t label_bytes = unit->labels != NULL ? own->count * sizeof *unit->labels : 0;
+    features->labels = g_memdup2(unit->labels, label_bytes);
+    features->examples =
+        (struct fps_examples){unit->records,    (uint32_t)own->count - unit->records,
+                              columns,          features->columns,
+                              features->labels, own->starts,
+                              own->indices,     own->values,
+                              .scale = 1,       .text = own->text};
+    features->size_bytes = sizeof *features + label_bytes +
                            sizeof(uint32_t) * (columns + (dense ? 0 : own->count)) +
                            own->used * (is_text ? 1
                                         : dense ? 4

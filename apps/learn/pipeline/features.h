@@ -9,6 +9,7 @@ typedef struct fps_features {
     size_t size_bytes;
     fps_batch batch;
     uint32_t *columns;
+    void *labels;
 } fps_features;
 
 /* Takes the contents of `batch`, which has the training records of `unit` and optionally the

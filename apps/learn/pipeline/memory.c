@@ -56,8 +56,8 @@ static double features_bytes(const struct sizing *s, const fps_node *node)
 {
     struct fps_unit_shape shape = shape_of(s, node);
     if (fps_record_type_is_text(&node->type))
-        return shape.records * record_bytes(s, node);
-    return shape.columns * sizeof(uint32_t) +
+        return shape.records * (record_bytes(s, node) + sizeof(double));
+    return shape.columns * sizeof(uint32_t) + shape.records * sizeof(double) +
            fmax(shape.records * record_bytes(s, node),
                 shape.may_be_dense ? shape.entries * sizeof(float) : 0);
 }
