@@ -48,6 +48,7 @@ typedef struct fps_server {
     fps_socket *publisher;
     const char *events_url;
     _Atomic uint64_t job_memory_bytes;                 /* available to one job, over all servers */
+    _Atomic uint64_t stored_table_bytes;               /* of named tables that are not open */
     _Atomic uint64_t store_epoch;                      /* changes when blobs have been removed */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_coordinator *coordinator;

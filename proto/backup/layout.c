@@ -83,8 +83,9 @@ bool fps_backup_includes_folder(const char *path)
     for (size_t i = 0; parts[i] != NULL; i++) {
         bool is_table = i == 1 && strcmp(*parts, "tables") == 0;
         if (!is_safe(parts[i]) ||
-            (!is_table && (is_one_of(parts[i], (const char *[]){"damaged", "partial", NULL}) ||
-                           g_str_has_suffix(parts[i], ".damaged"))))
+            (!is_table &&
+             (is_one_of(parts[i], (const char *[]){"damaged", "partial", FPS_BACKUP_KEPT, NULL}) ||
+              g_str_has_suffix(parts[i], ".damaged"))))
             return false;
     }
     return true;

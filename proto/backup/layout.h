@@ -8,6 +8,11 @@
 #define FPS_BACKUP_BLOBS "store/blobs"
 #define FPS_BACKUP_REFS "store/links"
 
+/* In a table's folder. The file changes whenever the table has lost rows to damage, and a backup
+ * then keeps its earlier checkpoints in the folder. */
+#define FPS_BACKUP_LOSSES "losses"
+#define FPS_BACKUP_KEPT "kept"
+
 /* Only a backup has this folder: a server that starts on the copy removes it. */
 #define FPS_BACKUP_STATE "backup-state"
 #define FPS_BACKUP_RECORD FPS_BACKUP_STATE "/record.json"

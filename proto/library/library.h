@@ -13,7 +13,8 @@ struct flexps {
     struct fps_credentials credentials;
     int retry_timeout_ms;
     double wait_seconds;
-    fps_client *coordinator; /* carries no rows, so that they cannot delay a lease renewal */
+    fps_client *coordinator;        /* carries no rows, so that they cannot delay a lease renewal */
+    _Atomic int64_t unreachable_us; /* when saving a table last gave up */
     GMutex lock;
     GHashTable *clients; /* for rows, by URL */
 };

@@ -1,4 +1,5 @@
 /* Opening and closing a handle, and the calls that concern a table as a whole. */
+#include "common/base/clock.h"
 #include "proto/library/library.h"
 
 static bool call_coordinator(flexps *cluster, enum fps_method method,
@@ -76,18 +77,26 @@ static bool save(flexps_table *table, GError **error)
         if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
                             table->cluster->retry_timeout_ms, error))
             break;
-        if (!fps_recover(table, routing, &recovery, error))
-            return false;
+        if (fps_recover(table, routing, &recovery, error))
+            continue;
+        if (fps_error_status(*error) == FPS_UNREACHABLE)
+            table->cluster->unreachable_us = g_get_monotonic_time();
+        return false;
     }
     table->is_unflushed = false;
     return fps_check_no_rollback(table, error);
 }
 
-/* A table that has been dropped has nothing left to save. */
+/* A table that has been dropped has nothing left to save. Tables that are closed one after the
+ * other wait only once for a coordinator that is down. */
 static flexps_status save_on_close(flexps_table *table)
 {
     GError *error = NULL;
-    if (table->is_unflushed && !save(table, &error) && fps_error_status(error) == FPS_NOT_FOUND)
+    if (!table->is_unflushed)
+        return FLEXPS_OK;
+    if (g_get_monotonic_time() - table->cluster->unreachable_us < FPS_US_PER_SECOND)
+        fps_set_error(&error, FPS_UNREACHABLE, "it is not saved: the coordinator does not answer");
+    else if (!save(table, &error) && fps_error_status(error) == FPS_NOT_FOUND)
         g_clear_error(&error);
     return fps_status_from_error(table->name, error);
 }

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._errors import Invalid
+from ._errors import Invalid, Lost
 from ._jobs import Job, PathLike, flexpsctl
 from ._native import Handle, check, choice, count, library, text
 from ._table import Table
@@ -98,8 +98,14 @@ class Cluster:
     def close(self) -> None:
         """Flushes the tables that are still open, which stay usable."""
         self._handle.close()
+        losses = []
         for table in list(self._tables):
-            table._save()
+            try:
+                table._save()
+            except Lost as loss:
+                losses.append(loss)
+        if losses:
+            raise losses[0]
 
     def __enter__(self) -> "Cluster":
         return self

@@ -119,9 +119,15 @@ static struct fps_worker_entry *member_of(struct fps_server_registry *registry,
                            : &registry->own;
 }
 
-/* Jobs may not take the memory that the next pushes to named tables need. */
+/* Jobs may not take the memory that named tables need for the next pushes, or to be opened. */
 static void count_free_bytes(struct fps_server_registry *registry, fps_ledger *reserved)
 {
+    g_autoptr(GPtrArray) usable = usable_servers(registry, false);
+    uint64_t stored_bytes =
+        fps_client_memory_bytes(registry->heartbeats.server->stored_table_bytes);
+    for (guint i = 0; stored_bytes > 0 && i < usable->len; i++)
+        fps_ledger_reserve(reserved, &((const fps_server_entry *)usable->pdata[i])->limits,
+                           stored_bytes / usable->len + STAGING_BYTES);
     for (guint i = 0; i < registry->servers->len; i++) {
         const fps_server_entry *server = registry->servers->pdata[i];
         if (member_of(registry, server)->load.client_bytes > 0)

@@ -73,6 +73,7 @@ typedef struct fps_live_job {
     struct fps_job_memory memory;
     struct fps_checkpointing checkpoints;
     struct fps_storage_retry storage_retry;
+    bool has_fitted;    /* a worker was large enough for it once, and may return */
     bool announced;     /* job_started has been recorded */
     GHashTable *absent; /* by worker id, why a worker cannot take part in the run */
     json_t *excluded;   /* the same for sites, by name, over all runs */

@@ -38,20 +38,23 @@ static bool lacks_workers(const fps_live_job *job)
            (workers_serving(job) < workers_wanted(job) || missing_site(job) != NULL);
 }
 
-void fps_live_job_check_size(fps_live_job *job)
-{
-    g_autoptr(GError) error = NULL;
-    /* A local run gets no more workers than it has. */
-    uint64_t wanted = job->owner->server->config->local ? workers_wanted(job) : 1;
-    if (job->stage == FPS_JOB_QUEUED && !job->announced && !lacks_workers(job) &&
-        !fps_job_fits_workers(job, wanted, &error))
-        fps_job_fail(job, error->message);
-}
-
 static bool is_settling(const fps_live_job *job)
 {
     return job->submitted->resumed &&
            g_get_monotonic_time() - job->owner->server->started_us <= RECONNECT_WAIT_US;
+}
+
+void fps_live_job_check_size(fps_live_job *job)
+{
+    if (job->stage != FPS_JOB_QUEUED || job->announced || job->has_fitted ||
+        (job->submitted->resumed && !job->owner->server->config->local) || lacks_workers(job))
+        return;
+    g_autoptr(GError) error = NULL;
+    /* A local run gets no more workers than it has. */
+    uint64_t wanted = job->owner->server->config->local ? workers_wanted(job) : 1;
+    job->has_fitted = fps_job_fits_workers(job, wanted, &error);
+    if (!job->has_fitted)
+        fps_job_fail(job, error->message);
 }
 
 bool fps_live_job_is_ready(const fps_live_job *job)

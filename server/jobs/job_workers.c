@@ -15,9 +15,11 @@ static void lose_worker(fps_live_job *job, const struct fps_worker_entry *worker
     fps_job_step(job, (struct fps_event){FPS_WORKER_LOST, .worker = worker->id});
 }
 
+/* A stream that waits for input gives its workers nothing to die of. */
 static void count_death(fps_live_job *job, const struct fps_worker_entry *worker)
 {
-    if (worker->has_left || fps_job_grant_of(job, worker->id) == NULL)
+    if (worker->has_left || fps_run_awaits_input(job->run) ||
+        fps_job_grant_of(job, worker->id) == NULL)
         return;
     fps_crashes_count_death(&job->crashes, worker->last_seen_us, g_get_monotonic_time());
     if (job->crashes.alone < FPS_MAX_CRASHES)

@@ -90,7 +90,7 @@ static bool is_sound(struct fps_verification *pass, const char *folder)
 }
 
 /* Returns what it has done, or else what will happen. */
-static char *mend(struct fps_verification *pass, struct owner owner)
+static char *mend(struct fps_verification *pass, struct owner owner, bool *has_lost)
 {
     if (rewrite(pass, owner))
         return g_strdup(pass->repair ? "it is written anew from memory"
@@ -109,6 +109,7 @@ static char *mend(struct fps_verification *pass, struct owner owner)
         return g_strdup("the table will open with what is intact");
     if (!is_sound(pass, owner.folder))
         rewrite(pass, owner);
+    *has_lost = losses != NULL;
     return losses != NULL
                ? g_strconcat("the table now has older values, or none, for ", losses, NULL)
                : g_strdup("the table has lost nothing");
@@ -128,8 +129,9 @@ static void verify_format_1(struct fps_verification *pass, const char *folder)
 static void verify_folder(struct fps_verification *pass, struct owner owner)
 {
     g_autoptr(GPtrArray) problems = find_problems(pass, owner.folder);
-    g_autofree char *outcome = problems->len > 0 ? mend(pass, owner) : NULL;
-    bool repaired = outcome != NULL && pass->repair && is_sound(pass, owner.folder);
+    bool has_lost = false;
+    g_autofree char *outcome = problems->len > 0 ? mend(pass, owner, &has_lost) : NULL;
+    bool repaired = outcome != NULL && pass->repair && !has_lost && is_sound(pass, owner.folder);
     for (guint i = 0; i < problems->len; i++)
         fps_verify_report(pass, repaired, "%s %s: %s; %s", owner.job != NULL ? "job" : "table",
                           owner.job != NULL ? owner.job : owner.table,

@@ -55,6 +55,9 @@ bool fps_pass_write_small_files(fps_pass *pass, bool after_blobs, GError **error
             return false;
         FPS_EACH (file, folder->wanted) {
             g_autofree char *path = fps_backup_path(folder->path, file->name);
+            if (strcmp(file->name, FPS_BACKUP_LOSSES) == 0 &&
+                !fps_pass_keep_checkpoints(pass, folder->path, error))
+                return false;
             if (fps_backup_kind_of(folder->path, file->name) == FPS_BACKUP_SMALL &&
                 !is_damaged(pass, path) &&
                 !(fps_file_batch_append(&batch, file->content, error) &&

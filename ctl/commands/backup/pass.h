@@ -84,6 +84,9 @@ bool fps_catalog_update_commit(fps_catalog_update *update, GError **error);
 void fps_catalog_update_free(fps_catalog_update *update);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_catalog_update, fps_catalog_update_free)
 
-/* removals.c: the first fills `removals`, from a `tree` that has the new files. */
+/* removals.c: keeps the copy's checkpoints of a table that has just lost rows to damage. */
+bool fps_pass_keep_checkpoints(fps_pass *pass, const char *folder, GError **error);
+
+/* The first fills `removals`, from a `tree` that has the new files. */
 bool fps_pass_plan_removals(fps_pass *pass, GError **error);
 bool fps_pass_remove(fps_pass *pass, GError **error);

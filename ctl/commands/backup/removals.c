@@ -5,7 +5,9 @@
 #include "ctl/commands/backup/chain.h"
 #include "ctl/commands/backup/pass.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define LOST "it is gone from the coordinator, which may still need it; the copy keeps its own"
 
@@ -65,6 +67,31 @@ static void plan_checkpoints(fps_pass *pass, const struct fps_difference *folder
             g_hash_table_contains(folder->surplus, file->name))
             add_lost(pass, folder->path, file->name);
     remove_surplus(pass, folder);
+}
+
+bool fps_pass_keep_checkpoints(fps_pass *pass, const char *folder, GError **error)
+{
+    const fps_folder_listing *ours = g_hash_table_lookup(pass->backup->tree, folder);
+    const char *newest = ours != NULL ? fps_chain_newest(ours, NULL) : NULL;
+    if (newest == NULL)
+        return true;
+    g_autofree char *from = fps_copy_path(pass->backup->copy, folder);
+    g_autofree char *kept =
+        g_strdup_printf("%s/" FPS_BACKUP_KEPT "/%.*s", from, (int)strcspn(newest, "-"), newest);
+    if (g_mkdir_with_parents(kept, 0700) != 0)
+        return fps_fail_errno(error, FPS_FAILED, "cannot create %s", kept);
+    FPS_EACH (file, ours->files) {
+        g_autofree char *path = g_build_filename(from, file->name, NULL);
+        g_autofree char *kept_path = g_build_filename(kept, file->name, NULL);
+        if (link(path, kept_path) != 0 && errno != EEXIST)
+            return fps_fail_errno(error, FPS_FAILED, "cannot create %s", kept_path);
+        if (file->name == newest && !fps_sync_parent_dir(kept_path, error))
+            return false;
+    }
+    g_autofree char *why =
+        g_strconcat("the table has lost rows; its earlier checkpoint is kept in ", kept, NULL);
+    fps_pass_add_damage(pass, folder, why);
+    return fps_sync_parent_dir(kept, error);
 }
 
 static bool ask_which_are_lost(fps_pass *pass, struct fps_blob_query *query, bool *any,

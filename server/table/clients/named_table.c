@@ -39,6 +39,7 @@ void fps_named_table_free(fps_named_table *table)
     clear_record(&table->record);
     g_clear_error(&table->damage);
     g_free(table->losses);
+    g_free(table->unsaved_losses);
     g_free(table->folder);
     g_free(table->name);
     g_free(table);
@@ -131,6 +132,12 @@ static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
     struct fps_shardings shardings;
     fps_shardings_of_spec(&shardings, spec, "");
     return rows * fps_row_cost_bytes(shardings.at);
+}
+
+uint64_t fps_named_table_stored_bytes(const fps_named_table *table)
+{
+    const struct fps_table_record *record = &table->record;
+    return table->run == NULL && record->id != 0 ? bytes_of(&record->spec, record->rows) : 0;
 }
 
 /* A table that is not open has nothing unsaved. */

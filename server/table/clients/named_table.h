@@ -25,6 +25,7 @@ typedef struct fps_named_table {
 
     GMutex life; /* held to create, open, save or drop the table */
     struct fps_checkpoint_chain chain;
+    char *unsaved_losses;
     _Atomic int64_t save_began_us; /* of the last that succeeded */
 
     /* Under the service's lock. The next four change under both. */
@@ -68,6 +69,10 @@ bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error);
  * caller of the first holds the service's lock. */
 bool fps_named_table_needs_tending(const fps_named_table *table);
 void fps_named_table_tend(fps_named_table *table);
+
+/* What its rows will take once it is opened, or 0 if it is open. The caller holds the service's
+ * lock. */
+uint64_t fps_named_table_stored_bytes(const fps_named_table *table);
 
 /* Its entry in fps_table_service_json. The caller holds the service's lock. */
 json_t *fps_named_table_json(const fps_named_table *table);

@@ -1,5 +1,6 @@
 /* A named table's checkpoints: saving it, and restoring it from files that may be damaged. */
 #include "common/base/text.h"
+#include "proto/backup/layout.h"
 #include "server/table/clients/named_table.h"
 #include "server/table/control/checkpoint_damage.h"
 
@@ -42,6 +43,19 @@ static bool write_checkpoint(fps_named_table *table, fps_table_run *run,
     return true;
 }
 
+/* It precedes the first checkpoint that lacks the rows. */
+static bool save_losses(fps_named_table *table, GError **error)
+{
+    g_autofree char *path = g_build_filename(table->folder, FPS_BACKUP_LOSSES, NULL);
+    if (table->unsaved_losses != NULL &&
+        !g_file_set_contents_full(path, table->unsaved_losses, -1,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                  0600, error))
+        return false;
+    g_clear_pointer(&table->unsaved_losses, g_free);
+    return true;
+}
+
 static bool save_snapshot(fps_named_table *table, fps_table_run *run,
                           struct fps_table_record record, enum fps_saving saving, GError **error)
 {
@@ -50,7 +64,7 @@ static bool save_snapshot(fps_named_table *table, fps_table_run *run,
         table->chain = (struct fps_checkpoint_chain){0};
     uint64_t since = fps_checkpoint_chain_since(&table->chain, saving == FPS_SAVE_OR_COMPACT);
     fps_table_snapshot snapshot = {0};
-    bool ok = fps_table_run_snapshot(run, since, &snapshot, error) &&
+    bool ok = save_losses(table, error) && fps_table_run_snapshot(run, since, &snapshot, error) &&
               ((since > 0 && snapshot.counts.changed == 0 && saving != FPS_SAVE_ALWAYS) ||
                write_checkpoint(table, run, record, &snapshot, error));
     fps_table_run_release(run, &snapshot);
@@ -109,6 +123,9 @@ static void report_losses(fps_named_table *table, const char *losses)
     fps_named_table_announce(table, "checkpoint_damaged",
                              "has been opened with older values, or none, for %s", losses);
     fps_named_table_announce_rollback(table, "part of it is damaged");
+    g_autofree char *now = fps_text_now();
+    g_free(table->unsaved_losses);
+    table->unsaved_losses = g_strdup_printf("%s: %s\n", now, losses);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->service->lock);
     table->record.runs.count = 0;
     g_free(table->losses);

@@ -254,6 +254,7 @@ fps_table_service *fps_table_service_new(fps_server *server)
         if (table != NULL && table->record.is_open)
             fps_named_table_announce_rollback(
                 table, "the coordinator did not close it; any later pushes are lost");
+        server->stored_table_bytes += table != NULL ? fps_named_table_stored_bytes(table) : 0;
         g_clear_pointer(&table, release);
     }
     for (enum fps_method method = FPS_TABLES_OPEN; method <= FPS_GROUP_LEAVE; method++)
@@ -290,8 +291,10 @@ void fps_table_service_tick(fps_table_service *service)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     g_autoptr(GList) all = all_tables(service);
     int64_t now_us = g_get_monotonic_time();
+    uint64_t stored_bytes = 0;
     for (const GList *link = all; link != NULL; link = link->next) {
         fps_named_table *table = link->data;
+        stored_bytes += fps_named_table_stored_bytes(table);
         check_leases(table, now_us, now_us - service->checked_us);
         if (table->is_tended || !fps_named_table_needs_tending(table))
             continue;
@@ -300,6 +303,7 @@ void fps_table_service_tick(fps_table_service *service)
         fps_work_queue_post(service->server->blocking_queue, tend, NULL, table);
     }
     service->checked_us = now_us;
+    service->server->stored_table_bytes = stored_bytes;
 }
 
 void fps_table_service_begin_shutdown(fps_table_service *service)

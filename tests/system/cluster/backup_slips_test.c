@@ -134,6 +134,28 @@ START_TEST(what_the_coordinator_has_lost_stays_in_the_copy)
 }
 END_TEST
 
+START_TEST(a_table_that_goes_on_without_damaged_rows_leaves_them_in_the_copy)
+{
+    struct testbed bed = start_testbed();
+    const char *state = bed.cluster.state_dir, *newest = backup_newest_checkpoint(state, "counts");
+    flexps_close(bed.table);
+    command_kill(bed.cluster.server);
+    test_write(test_format("%s/%s", state, newest), "damaged");
+    cluster_start_server(&bed.cluster);
+    assert_contains(ctl_run(&bed.cluster, 1, "verify --repair")->out, "older values");
+    assert_names_damage(&bed.cluster, "tables/counts");
+    ctl_run(&bed.cluster, 0, "backup copy");
+    ck_assert(!backup_has("copy", newest));
+
+    command_stop(bed.cluster.server);
+    backup_remove(state, "tables/counts");
+    folder_copy(test_format("copy/tables/counts/kept/%.12s", strrchr(newest, '/') + 1),
+                test_format("%s/tables/counts", state));
+    cluster_start_server(&bed.cluster);
+    ck_assert_float_eq(backup_count_of(&bed.cluster, "counts"), 2);
+}
+END_TEST
+
 START_TEST(a_damaged_catalog_or_token_replaces_no_good_one)
 {
     struct testbed bed = start_testbed();
@@ -231,6 +253,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_coordinator_restored_from_an_older_backup_overwrites_no_newer_one);
     tcase_add_test(tcase, a_damaged_new_file_is_named_and_the_rest_is_copied);
     tcase_add_test(tcase, what_the_coordinator_has_lost_stays_in_the_copy);
+    tcase_add_test(tcase, a_table_that_goes_on_without_damaged_rows_leaves_them_in_the_copy);
     tcase_add_test(tcase, a_damaged_catalog_or_token_replaces_no_good_one);
     tcase_add_test(tcase, promote_names_what_the_copy_lacks_and_a_backup_repairs_it);
     tcase_add_test(tcase, names_from_the_server_never_leave_the_folder);

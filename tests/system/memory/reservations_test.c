@@ -123,6 +123,22 @@ START_TEST(input_larger_than_a_workers_memory_gives_the_same_model)
 }
 END_TEST
 
+START_TEST(a_pipelines_cached_features_outlast_the_units_that_a_worker_drops)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    command_run(0, "flexpsctl generate table --records 16000 --features 200 --output wide.csv");
+    const char *job = test_write(
+        "wide.json", "{\"app\": \"linear\", \"input\": {\"path\": \"wide.csv\"}, \"units\": 64, "
+                     "\"pipeline\": [{\"op\": \"cosine\", \"features\": 600}], "
+                     "\"iterations\": 3, \"params\": {\"solver\": \"lbfgs\"}}");
+    struct command *unlimited = start_worker(&cluster, "unlimited", "", NULL);
+    const char *expected = cluster_digest(&cluster, job);
+    command_stop(unlimited);
+    start_worker(&cluster, "small", "--memory 48", NULL);
+    ck_assert_str_eq(cluster_digest(&cluster, job), expected);
+}
+END_TEST
+
 START_TEST(tables_and_jobs_share_a_servers_memory)
 {
     struct cluster cluster = cluster_start(1, NULL);
@@ -146,6 +162,11 @@ START_TEST(tables_and_jobs_share_a_servers_memory)
     MUST(flexps_close(table));
     id = cluster_submit(&cluster, job_mlp(1));
     await_reason(&cluster, id, "other jobs or tables hold the servers' memory");
+    ctl_run(&cluster, 0, "cancel %s", id);
+    command_stop(cluster.server);
+    cluster_start_server(&cluster);
+    id = cluster_submit(&cluster, job_mlp(1));
+    await_reason(&cluster, id, "other jobs or tables hold the servers' memory");
     MUST(flexps_drop(connection, "t"));
     summary_digest(ctl_json(&cluster, "wait %s", id));
 }
@@ -158,6 +179,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_job_uses_fewer_threads_and_the_next_waits_with_a_reason);
     tcase_add_test(tcase,
                    a_job_that_no_worker_can_hold_fails_at_once_and_resumes_with_a_larger_one);
+    tcase_add_test(tcase, a_pipelines_cached_features_outlast_the_units_that_a_worker_drops);
     tcase_add_test(tcase, tables_and_jobs_share_a_servers_memory);
     test_add_unless(test_lacks_memory_caps(), tcase,
                     workers_in_one_cgroup_share_it_and_none_is_killed);
