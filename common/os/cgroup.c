@@ -68,8 +68,8 @@ static uint64_t cores(const struct group *group)
 
 /* A container may see its own cgroup mounted as the root, under the host's name for it. The folders
  * below the root are then missing, and have no limit. */
-static uint64_t min_over_ancestors(const struct fps_cgroups *cgroups, const char *hierarchy, const char *path,
-                                   measure_fn *measure)
+static uint64_t min_over_ancestors(const struct fps_cgroups *cgroups, const char *hierarchy,
+                                   const char *path, measure_fn *measure)
 {
     const char *root = cgroups->root;
     struct group group = {.unified = *hierarchy == '\0', cgroups};
