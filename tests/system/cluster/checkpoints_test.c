@@ -1,10 +1,9 @@
 /* Checkpoints on the coordinator's disk: stopping, damage, a full disk, and restoring a backup
  * elsewhere. */
 #include "tests/support/system/cluster.h"
+#include "tests/support/system/disk.h"
 #include "tests/support/system/jobs.h"
 
-#include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <unistd.h>
@@ -155,28 +154,10 @@ START_TEST(a_killed_coordinator_resumes_its_queue_too)
 }
 END_TEST
 
-/* The mount is the test process's own, and ends with it and its children. */
-static bool mount_small_disk(const char *folder)
-{
-    return g_mkdir_with_parents(folder, 0700) == 0 && unshare(CLONE_NEWNS) == 0 &&
-           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-           mount("small", folder, "tmpfs", 0, "size=24m") == 0;
-}
-
-static void fill_disk(const char *path)
-{
-    static const char zeros[4096];
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    ck_assert_int_ge(fd, 0);
-    while (write(fd, zeros, sizeof zeros) > 0)
-        ;
-    close(fd);
-}
-
 START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
 {
     struct cluster cluster = cluster_new(NULL);
-    ck_assert(mount_small_disk(cluster.state_dir));
+    disk_mount_small(cluster.state_dir, 24);
     cluster_start_server(&cluster);
     cluster_start_worker(&cluster, 1, NULL);
     ctl_run(&cluster, 0, "run %s", job_tiny());
@@ -184,10 +165,10 @@ START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
     double round =
         fps_json_number_at(cluster_await_checkpoint(&cluster, id, 0), "checkpoint_round");
     const char *filler = test_format("%s/filler", cluster.state_dir);
-    AWAIT((fill_disk(filler),
+    AWAIT((disk_fill(filler),
            strstr(ctl_run(&cluster, 0, "jobs")->out, "checkpoints are failing") != NULL));
     command_await_text(cluster.server, "No space left on device");
-    fill_disk(filler);
+    disk_fill(filler);
     assert_contains(ctl_run(&cluster, 1, "run %s", job_generated(16))->err,
                     "No space left on device");
     cluster_await_rounds(&cluster, id,
@@ -211,10 +192,10 @@ START_TEST(a_table_keeps_its_files_of_format_1_until_it_has_been_saved_anew)
     const char *disk = test_format("%s/tables", cluster.state_dir);
     const char *filler = test_format("%s/filler", disk);
     const char *manifest = test_format("%s/sparse/manifest", disk);
-    ck_assert(mount_small_disk(disk));
+    disk_mount_small(disk, 24);
     folder_copy(test_source_path("tests/fixtures/tables-1"), cluster.state_dir);
     cluster_start_server(&cluster);
-    fill_disk(filler);
+    disk_fill(filler);
     const char *rows = ctl_run(&cluster, 0, "tables save sparse -")->out;
     command_await_text(cluster.server, "No space left on device");
     ck_assert(g_file_test(manifest, G_FILE_TEST_EXISTS));

@@ -1,53 +1,23 @@
 /* The Prometheus metrics and the health check that --metrics serves. */
 #include "tests/support/system/cluster.h"
+#include "tests/support/system/http.h"
 #include "tests/support/system/jobs.h"
 
-#include <arpa/inet.h>
+#include <sys/socket.h>
 #include <unistd.h>
-
-static uint16_t metrics_port(struct command *server)
-{
-    command_await_text(server, "http://127.0.0.1:");
-    return (uint16_t)g_ascii_strtoull(strstr(test_read(server->err_path), "http://127.0.0.1:") +
-                                          strlen("http://127.0.0.1:"),
-                                      NULL, 10);
-}
-
-static int dial(uint16_t port)
-{
-    struct sockaddr_in address = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
-    return fd;
-}
-
-/* The whole reply, with its head. */
-static const char *get(uint16_t port, const char *path)
-{
-    int fd = dial(port);
-    const char *request =
-        test_format("GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", path);
-    ck_assert_int_eq(write(fd, request, strlen(request)), (ssize_t)strlen(request));
-    g_autoptr(GString) reply = g_string_new(NULL);
-    char chunk[4096];
-    for (ssize_t got; (got = read(fd, chunk, sizeof chunk)) > 0;)
-        g_string_append_len(reply, chunk, got);
-    close(fd);
-    return test_format("%s", reply->str);
-}
 
 /* The metrics of a busy cluster, whose job and worker names need escaping in labels. */
 static const char *busy_metrics(void)
 {
     struct cluster cluster = cluster_start(0, "\"metrics\": \"127.0.0.1:0\"");
-    uint16_t port = metrics_port(cluster.server);
+    uint16_t port = http_port(cluster.server);
     command_start("flexps-worker --server %s --threads 1 --name 'w\"} 1\n\\'", cluster.url);
     cluster_start_shard_server(&cluster);
     cluster_await_rounds(
         &cluster, cluster_submit(&cluster, test_format("%s --set 'name=a\"b'", job_endless())), 2);
     const char *reply = NULL;
-    AWAIT(g_regex_match_simple("\nflexps_job_rounds{[^}]*} [1-9]", reply = get(port, "/metrics"), 0,
-                               0));
+    AWAIT(g_regex_match_simple("\nflexps_job_rounds{[^}]*} [1-9]",
+                               reply = http_get(port, "/metrics"), 0, 0));
     assert_contains(reply, "text/plain; version=0.0.4");
     return strstr(reply, "\r\n\r\n") + 4;
 }
@@ -75,29 +45,29 @@ END_TEST
 START_TEST(a_shard_server_is_healthy_only_with_its_coordinator)
 {
     struct cluster cluster = cluster_new("\"metrics\": \"127.0.0.1:0\"");
-    uint16_t port = metrics_port(command_start(
+    uint16_t port = http_port(command_start(
         "flexps-server --join %s --listen ipc://shards.sock --metrics 127.0.0.1:0", cluster.url));
-    assert_contains(get(port, "/health"), "HTTP/1.1 503");
+    assert_contains(http_get(port, "/health"), "HTTP/1.1 503");
     cluster_start_server(&cluster);
-    AWAIT(g_str_has_prefix(get(port, "/health"), "HTTP/1.1 200"));
-    AWAIT(g_str_has_suffix(get(metrics_port(cluster.server), "/health"), "\r\n\r\nok\n"));
-    assert_contains(get(port, "/metrics"), "\nprocess_open_fds ");
-    assert_contains(get(port, "/other"), "HTTP/1.1 404");
+    AWAIT(g_str_has_prefix(http_get(port, "/health"), "HTTP/1.1 200"));
+    AWAIT(g_str_has_suffix(http_get(http_port(cluster.server), "/health"), "\r\n\r\nok\n"));
+    assert_contains(http_get(port, "/metrics"), "\nprocess_open_fds ");
+    assert_contains(http_get(port, "/other"), "HTTP/1.1 404");
 }
 END_TEST
 
 START_TEST(the_metrics_endpoint_survives_aborted_requests)
 {
     struct cluster cluster = cluster_start(0, "\"metrics\": \"127.0.0.1:0\"");
-    uint16_t port = metrics_port(cluster.server);
+    uint16_t port = http_port(cluster.server);
     for (int i = 0; i < 200; i++) {
-        int fd = dial(port);
+        int fd = http_dial(port);
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = i % 2},
                    sizeof(struct linger));
         ck_assert_int_ge(write(fd, "GET /metrics\r\n\r\n", (size_t)i % 17), 0);
         close(fd);
     }
-    assert_contains(get(port, "/metrics"), "HTTP/1.1 200");
+    assert_contains(http_get(port, "/metrics"), "HTTP/1.1 200");
 }
 END_TEST
 
@@ -108,7 +78,7 @@ START_TEST(a_bad_address_is_refused)
     assert_refused(78, "beyond loopback", "%s --metrics 0.0.0.0:9411 --check-config", server);
     struct cluster cluster = cluster_start(0, "\"metrics\": \"127.0.0.1:0\"");
     assert_contains(
-        command_run(1, "%s --metrics 127.0.0.1:%u", server, metrics_port(cluster.server))->err,
+        command_run(1, "%s --metrics 127.0.0.1:%u", server, http_port(cluster.server))->err,
         "in use");
 }
 END_TEST
