@@ -14,6 +14,7 @@ import numpy as np
 import flexps
 
 FLEXPSCTL = Path(flexps.__file__).with_name("flexpsctl")
+SAVED = np.float32(1234.567)
 
 SHORT_OF_MEMORY = """
 import flexps, numpy as np, resource
@@ -37,6 +38,11 @@ class Binding(unittest.TestCase):
     def create(self, **spec):
         return self.enterContext(self.cluster.create(self.name, **spec))
 
+    def is_on_disk(self):
+        """Whether a checkpoint of the test's table holds SAVED. The state folder is in this one."""
+        return any(SAVED.tobytes() in path.read_bytes()
+                   for path in Path().glob(f"*/tables/{self.name}/[0-9]*"))
+
     def test_values_take_the_shape_of_their_keys(self):
         table = self.create(width=2, dtype=np.int64)
         table.push(np.array([[5, -1], [5, 6]]), np.arange(8).reshape(2, 2, 2))
@@ -59,6 +65,19 @@ class Binding(unittest.TestCase):
             dense.push(None, [1, 2, 3, 4])
             dense.erase(slice(1, 3))
             self.assertEqual(dense.pull().tolist(), [[1], [0], [0], [4]])
+
+    def test_leaving_a_table_flushes_it(self):
+        with self.cluster.create(self.name, width=1) as table:
+            table.push([1], [SAVED])
+            self.assertFalse(self.is_on_disk())
+        self.assertTrue(self.is_on_disk())
+
+    def test_leaving_a_cluster_flushes_its_tables(self):
+        with flexps.connect() as cluster:
+            table = self.enterContext(cluster.create(self.name, width=1))
+            table.push([1], [SAVED])
+            self.assertFalse(self.is_on_disk())
+        self.assertTrue(self.is_on_disk())
 
     def test_arrays_pass_without_a_copy(self):
         table = self.create(width=1, rows=2**21)
