@@ -137,6 +137,25 @@ START_TEST(a_loss_on_a_full_disk_reaches_the_event_log_once_there_is_space)
 }
 END_TEST
 
+START_TEST(so_does_the_loss_of_a_shard_server)
+{
+    struct cluster cluster = cluster_new("\"lease_seconds\": 2");
+    const char *filler = test_format("%s/filler", cluster.state_dir);
+    disk_mount_small(cluster.state_dir, 24);
+    cluster_start_server(&cluster);
+    struct command *shards = cluster_start_shard_server(&cluster);
+    flexps_table *table = filled_table_create(&cluster, false);
+    disk_fill(filler);
+    command_kill(shards);
+    command_await_text(cluster.server, "table t goes back");
+    ck_assert_int_eq(filled_table_pull(table), FLEXPS_LOST);
+    ctl_run(&cluster, 0, "events"); /* which is answered after the attempt to write the event */
+    ck_assert_int_eq(unlink(filler), 0);
+    events_await(&cluster, "table_rolled_back", "a server was lost");
+    unmount(&cluster, table);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("rollbacks");
@@ -150,5 +169,6 @@ Suite *test_suite(void)
     test_add_unless(skip, full, stopping_waits_for_space_and_loses_nothing);
     test_add_unless(skip, full, stopping_without_space_fails_and_is_reported);
     test_add_unless(skip, full, a_loss_on_a_full_disk_reaches_the_event_log_once_there_is_space);
+    test_add_unless(skip, full, so_does_the_loss_of_a_shard_server);
     return suite;
 }
