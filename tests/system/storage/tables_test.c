@@ -119,6 +119,7 @@ START_TEST(a_damaged_table_of_format_1_opens_and_keeps_the_evidence)
     assert_contains(ctl_run(&cluster, 1, "verify")->out, path);
     g_autoptr(flexps_table) table =
         client_open((struct flexps_options){.server = cluster.url}, name);
+    assert_status(client_add(table, 2, 1), FLEXPS_LOST, "shard 0");
     MUST(client_add(table, 2, 1));
     assert_contains(events_await(&cluster, "checkpoint_damaged", folder), "shard");
     events_await(&cluster, "table_rolled_back", name);
