@@ -76,11 +76,20 @@ static const char *interrupt(struct cluster *cluster, enum job_app app, unsigned
     }
 }
 
+static bool has_only_damaged_checkpoints(const struct cluster *cluster)
+{
+    g_auto(GStrv) paths = disk_files(test_format("%s/checkpoints", cluster->state_dir));
+    for (char **path = paths; *path != NULL; path++)
+        if (!g_str_has_suffix(*path, ".damaged"))
+            return false;
+    return true;
+}
+
 static void assert_ends_undisturbed(const struct cluster *cluster, const char *id, const char *job)
 {
     const char *digest = summary_digest(ctl_json(cluster, "wait %s", id));
     ck_assert_str_eq(digest, cluster_digest(cluster, test_format("%s " RARE_CHECKPOINTS, job)));
-    AWAIT(folder_count(test_format("%s/checkpoints", cluster->state_dir)) == 0);
+    AWAIT(has_only_damaged_checkpoints(cluster));
 }
 
 static void damage(const char *path, bool truncated)
@@ -108,6 +117,7 @@ START_TEST(a_damaged_checkpoint_falls_back_and_says_so)
                   round_in(paths[newest]));
     command_await_text(cluster.server, "is damaged; falling back");
     assert_ends_undisturbed(&cluster, id, job_checkpointed(JOB_LDA, length));
+    ck_assert(disk_has_set_aside(paths[newest]));
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 /* A push that a table's limit refuses changes nothing, whichever servers hold the table by then. */
 #include "tests/support/system/client.h"
+#include "tests/support/system/events.h"
 
 enum {
     ROWS = 1000
@@ -18,7 +19,7 @@ START_TEST(a_refused_push_changes_nothing_after_a_server_has_joined)
     MUST(flexps_close(client_create(
         &cluster, "t", (struct flexps_spec){1, .memory_bytes = (uint64_t)row_bytes * ROWS})));
     cluster_start_named_server(&cluster, "s1");
-    cluster_await_shards_on(&cluster, "s1");
+    events_await(&cluster, "shards_moved", "");
     ck_assert_int_eq(flexps_push(table, KEYS(table, keys, ROWS), values, NULL), FLEXPS_FULL);
     assert_number(client_table_status(&cluster, "t"), "rows", 1);
 }
