@@ -51,6 +51,17 @@ static void follow(fps_transfer *transfer, const fps_routing *routing)
     transfer->map_version = routing->map.version;
 }
 
+/* Sent in one message to each, a push could be applied by one server and refused by another. */
+static void stage_if_spread(fps_transfer *transfer, const fps_routing *routing)
+{
+    if (!transfer->is_one_message || routing->map.servers.count == 1)
+        return;
+    fps_transfer_clear(transfer);
+    transfer->is_one_message = false;
+    transfer->head.mode = FPS_AWAIT_SENDER;
+    transfer->pulled = NULL;
+}
+
 static bool deliver(fps_transfer *transfer, GError **error)
 {
     flexps_table *table = transfer->table;
@@ -58,6 +69,7 @@ static bool deliver(fps_transfer *transfer, GError **error)
     for (;;) {
         g_autoptr(fps_routing) routing = fps_table_routing(table);
         follow(transfer, routing);
+        stage_if_spread(transfer, routing);
         if (fps_transfer_run(transfer, routing, error) &&
             (transfer->head.mode != FPS_AWAIT_SENDER ||
              apply_or_withdraw(transfer, routing, error)))
@@ -74,14 +86,12 @@ static bool deliver(fps_transfer *transfer, GError **error)
 static void choose_mode(fps_transfer *transfer)
 {
     flexps_table *table = transfer->table;
-    g_autoptr(fps_routing) routing = fps_table_routing(table);
     bool may_be_refused =
         table->spec.rows == 0 && transfer->pushed != NULL && transfer->rows.count > 1;
     if (table->spec.sync == FLEXPS_BARRIER && !transfer->head.assign)
         transfer->head.mode = FPS_AWAIT_ROUND;
     else if (transfer->rows.keys != NULL &&
-             (transfer->rows.count > fps_transfer_batch_rows(transfer) ||
-              (may_be_refused && routing->map.servers.count > 1)))
+             transfer->rows.count > fps_transfer_batch_rows(transfer))
         transfer->head.mode = FPS_AWAIT_SENDER;
     else
         transfer->is_one_message = may_be_refused;
@@ -103,9 +113,9 @@ bool fps_push_rows(flexps_table *table, const struct fps_async_op *op, struct fp
                                .head = {table->sender, ++table->sequence, .assign = assign,
                                         .learning_rate = table->learning_rate}};
     choose_mode(transfer);
-    uint64_t mode = transfer->head.mode;
-    transfer->pulled = mode == FPS_APPLY_NOW ? op->pulled : NULL;
+    transfer->pulled = transfer->head.mode == FPS_APPLY_NOW ? op->pulled : NULL;
     bool ok = deliver(transfer, error);
+    uint64_t mode = transfer->head.mode;
     if (ok && mode == FPS_AWAIT_ROUND)
         *fps_list_add(table->step_pushes) = transfer;
     else

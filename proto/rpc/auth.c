@@ -5,6 +5,36 @@
 
 #include <string.h>
 
+#define TOKEN_PREFIX "fps1_"
+
+enum {
+    PREFIX_BYTES = sizeof TOKEN_PREFIX - 1,
+    SECRET_DIGITS = 64,
+    CHECKSUM_DIGITS = 8,
+};
+
+/* A token that a server makes is a prefix, a secret, and a checksum of the secret. */
+static char *token_text(const char *secret)
+{
+    struct fps_digest digest = fps_digest_of(secret, SECRET_DIGITS);
+    struct fps_digest_text checksum = fps_digest_text(&digest);
+    return g_strdup_printf(TOKEN_PREFIX "%.*s%.*s", SECRET_DIGITS, secret, CHECKSUM_DIGITS,
+                           checksum.hex);
+}
+
+/* Any other text is a token too, so a damaged one has either the prefix or the checksum. */
+static bool is_damaged(const char *text, size_t length)
+{
+    if (length < PREFIX_BYTES + SECRET_DIGITS)
+        return false;
+    char *intact = token_text(text + PREFIX_BYTES);
+    bool damaged = g_str_has_prefix(text, TOKEN_PREFIX) !=
+                   (strcmp(text + PREFIX_BYTES, intact + PREFIX_BYTES) == 0);
+    sodium_memzero(intact, strlen(intact));
+    g_free(intact);
+    return damaged;
+}
+
 bool fps_token_load(const char *path, struct fps_token *token, GError **error)
 {
     g_autofree char *text = NULL;
@@ -12,7 +42,11 @@ bool fps_token_load(const char *path, struct fps_token *token, GError **error)
         return fps_error_recode(error, FPS_INVALID);
     size_t length = strlen(g_strstrip(text));
     token->key = fps_digest_of(text, length);
+    bool damaged = is_damaged(text, length);
     sodium_memzero(text, length);
+    if (damaged)
+        return fps_fail(error, FPS_INVALID,
+                        "%s is damaged; replace it with another copy of the token", path);
     return length > 0 || fps_fail(error, FPS_INVALID, "%s: the token file is empty", path);
 }
 
@@ -20,9 +54,10 @@ bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
         struct fps_digest secret = fps_auth_nonce();
-        struct fps_digest_text text = fps_digest_text(&secret);
-        text.hex[sizeof text.hex - 1] = '\n';
-        if (!g_file_set_contents_full(path, text.hex, sizeof text.hex,
+        struct fps_digest_text digits = fps_digest_text(&secret);
+        g_autofree char *text = token_text(digits.hex);
+        g_autofree char *line = g_strconcat(text, "\n", NULL);
+        if (!g_file_set_contents_full(path, line, -1,
                                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                       0600, error))
             return false;

@@ -9,6 +9,10 @@
 
 #include <string.h>
 
+enum {
+    MAX_UNWRITTEN_EVENTS = 10000
+};
+
 /* A job's latest summary, cached because it changes too often to write, or the write failed. */
 struct update {
     uint64_t revision;
@@ -23,6 +27,7 @@ struct update {
 struct fps_catalog_service {
     fps_server *server;
     GHashTable *updates; /* by id */
+    GQueue events;       /* items that are not written yet, as while the disk is full */
     uint64_t last_revision;
     struct fps_long_polls watchers;
     char *last_error;
@@ -54,8 +59,16 @@ static void post(fps_catalog_service *service, fps_work_fn *call, const char *jo
                         g_memdup2(&item, sizeof item));
 }
 
-/* Logs `error`, and frees it and `item`. Training goes on when the catalog cannot be written. */
-static void finish_item(fps_catalog_service *service, struct item *item, GError *error)
+static void free_item(void *data)
+{
+    struct item *item = data;
+    g_free(item->job);
+    g_free(item->text);
+    g_free(item);
+}
+
+/* Takes `error`, which may be NULL. Training goes on when the catalog cannot be written. */
+static void log_error(fps_catalog_service *service, GError *error)
 {
     if (error != NULL && g_strcmp0(service->last_error, error->message) != 0) {
         fps_log("%s", error->message);
@@ -63,9 +76,12 @@ static void finish_item(fps_catalog_service *service, struct item *item, GError 
         service->last_error = g_strdup(error->message);
     }
     g_clear_error(&error);
-    g_free(item->job);
-    g_free(item->text);
-    g_free(item);
+}
+
+static void finish_item(fps_catalog_service *service, struct item *item, GError *error)
+{
+    log_error(service, error);
+    free_item(item);
 }
 
 /* Returns whether the job's end is now on the disk, so that the cached update can be dropped. The
@@ -183,16 +199,31 @@ void fps_catalog_service_record_drain(fps_catalog_service *service, fps_request 
     fps_work_queue_post(service->server->catalog_queue, write_drain, service, request);
 }
 
-static void write_event(void *self, void *data)
+static void write_events(fps_catalog_service *service)
 {
-    fps_server *server = ((fps_catalog_service *)self)->server;
-    struct item *item = data;
+    fps_server *server = service->server;
     GError *error = NULL;
     struct fps_notification notification;
-    if (fps_catalog_add_event(server->catalog, item->job, item->text, &notification.last, &error))
-        fps_socket_publish(server->publisher, fps_frame_new(NULL, NULL, &fps_notification_schema,
-                                                            &notification, NULL));
-    finish_item(self, item, error);
+    for (const struct item *item; (item = g_queue_peek_head(&service->events)) != NULL &&
+                                  fps_catalog_add_event(server->catalog, item->job, item->text,
+                                                        &notification.last, &error);) {
+        free_item(g_queue_pop_head(&service->events));
+        if (server->publisher != NULL)
+            fps_socket_publish(
+                server->publisher,
+                fps_frame_new(NULL, NULL, &fps_notification_schema, &notification, NULL));
+    }
+    log_error(service, error);
+}
+
+static void write_event(void *self, void *item)
+{
+    fps_catalog_service *service = self;
+    if (service->events.length >= MAX_UNWRITTEN_EVENTS)
+        free_item(item);
+    else
+        g_queue_push_tail(&service->events, item);
+    write_events(service);
 }
 
 void fps_catalog_service_event(fps_catalog_service *service, const char *job, const char *type,
@@ -310,6 +341,7 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
     if (now_us - service->retried_us >= G_USEC_PER_SEC) {
         service->retried_us = now_us;
         g_hash_table_foreach_remove(service->updates, retry_write, service);
+        write_events(service);
     }
     fps_history_service_tick(service->server->history_service);
 }
@@ -323,6 +355,8 @@ void fps_catalog_service_free(fps_catalog_service *service)
 {
     fps_long_polls_refuse_all(&service->watchers, FPS_UNREACHABLE, "it is stopping");
     g_hash_table_foreach_remove(service->updates, retry_write, service);
+    write_events(service);
+    g_queue_clear_full(&service->events, free_item);
     g_hash_table_unref(service->updates);
     g_free(service->last_error);
     g_free(service);

@@ -81,8 +81,11 @@ static bool open_shards(fps_job_tables *tables, struct op *op, GError **error)
     if (found.paths != NULL &&
         !fps_digest_equal(&found.head.job.plan, &tables->submitted->submission.plan))
         return fps_fail(error, FPS_FAILED, "the checkpoint in %s is of another job", folder);
-    if (!fps_checkpoint_store_restore(&found, &tables->run->client, error) ||
-        (found.paths == NULL && !load_first_rows(tables, error)))
+    if (!fps_checkpoint_store_restore(&found, &tables->run->client, error)) {
+        op->result.retryable = fps_error_status(*error) == FPS_STALE;
+        return fps_fail_within(error, op->result.retryable ? "its checkpoint is damaged: " : "");
+    }
+    if (found.paths == NULL && !load_first_rows(tables, error))
         return false;
     tables->chain = found.chain;
     op->result.damaged_round = found.damaged_round;

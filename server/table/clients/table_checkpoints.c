@@ -155,8 +155,8 @@ static bool load(fps_named_table *table, fps_table_run *run, GError **error)
 bool fps_named_table_restore(fps_named_table *table, fps_table_run *run,
                              struct fps_table_record record, GError **error)
 {
-    if (!load(table, run, error))
-        return false;
+    if (!load(table, run, error)) /* if a file was damaged meanwhile, the next try salvages it */
+        return fps_error_status(*error) == FPS_STALE && fps_error_recode(error, FPS_UNREACHABLE);
     record.runs = table->record.runs;
     if (!fps_named_table_save(table, run, record, FPS_SAVE_ALWAYS, error)) {
         if (table->record.id == 0 || run->client.is_broken)

@@ -40,12 +40,18 @@ bool fps_checkpoint_record_read(GBytes *file, size_t *offset, struct fps_checkpo
     const char *data = fps_data_of(file);
     size_t left_bytes = fps_size_of(file) - *offset;
     if (data == NULL || left_bytes < sizeof frame)
-        return fps_fail(error, FPS_INVALID, "it ends within a record");
+        return fps_fail(error, FPS_STALE, "it ends within a record");
     memcpy(&frame, data + *offset, sizeof frame);
     if (frame.size_bytes > left_bytes - sizeof frame)
-        return fps_fail(error, FPS_INVALID, "it ends within a record");
+        return fps_fail(error, FPS_STALE, "it ends within a record");
+    /* The file is mapped, so only a copy stays as it was checked. */
     *record = (struct fps_checkpoint_record){
-        frame.shard, g_bytes_new_from_bytes(file, *offset + sizeof frame, frame.size_bytes)};
+        frame.shard, g_bytes_new(data + *offset + sizeof frame, frame.size_bytes)};
+    struct frame expected = frame_of(*record);
+    if (memcmp(&expected, &frame, sizeof frame) != 0) {
+        g_clear_pointer(&record->body, g_bytes_unref);
+        return fps_fail(error, FPS_STALE, "a record is damaged");
+    }
     *offset += sizeof frame + frame.size_bytes;
     return true;
 }
@@ -56,12 +62,8 @@ bool fps_checkpoint_record_find(GBytes *file, size_t *offset, struct fps_checkpo
     while (data != NULL && (at = memmem(data + *offset, fps_size_of(file) - *offset, MARKER,
                                         sizeof MARKER - 1)) != NULL) {
         *offset = (size_t)(at - data);
-        if (fps_checkpoint_record_read(file, offset, record, NULL)) {
-            struct frame expected = frame_of(*record);
-            if (memcmp(&expected, at, sizeof expected) == 0)
-                return true;
-            g_clear_pointer(&record->body, g_bytes_unref);
-        }
+        if (fps_checkpoint_record_read(file, offset, record, NULL))
+            return true;
         *offset = (size_t)(at - data) + 1;
     }
     return false;

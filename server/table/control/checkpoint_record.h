@@ -14,7 +14,8 @@ struct fps_checkpoint_record {
 bool fps_checkpoint_record_write(struct fps_checkpoint_record record, struct fps_byte_sink sink,
                                  GError **error);
 
-/* The record at `*offset`, whose checksum is not checked. The caller unrefs its body. */
+/* The record at `*offset`, whose body the caller unrefs. FPS_STALE if it is damaged, which for a
+ * file that has matched its name means that it has changed since. */
 bool fps_checkpoint_record_read(GBytes *file, size_t *offset, struct fps_checkpoint_record *record,
                                 GError **error);
 
