@@ -47,6 +47,10 @@ struct fps_step {
      * mean. The job's policies decide which units are sampled, and which are waited for. */
     bool sampled;
     double min_work_fraction; /* the least share of its work a slow site may do; 0 for all */
+
+    /* Rounds that an earlier job's result has saved. Random choices count them, so that the model
+     * does not depend on what was reused. */
+    uint64_t skipped_rounds;
 };
 
 /* The table that the optimizer works on, or FPS_MAX_TABLES. */

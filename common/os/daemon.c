@@ -177,6 +177,7 @@ static void reload(const struct fps_daemon *daemon)
         apply_changes(daemon, fresh);
         fps_log("reloaded its settings");
     } else {
+        g_assert(error != NULL);
         fps_log("keeping its settings: %s", error->message);
     }
     daemon->clear(fresh);

@@ -40,7 +40,8 @@ FPS_WIRE_SCHEMA(fps_step,
     FPS_FIELD("sampled", fps_step, sampled, BOOL),
     FPS_FIELD("is_fed", fps_step, takes_batch, BOOL),
     FPS_FIELD("alone", fps_step, single_unit, BOOL),
-    FPS_FIELD("least_effort", fps_step, min_work_fraction, REAL));
+    FPS_FIELD("least_effort", fps_step, min_work_fraction, REAL),
+    FPS_FIELD("skipped_rounds", fps_step, skipped_rounds, UINT));
 
 FPS_WIRE_SCHEMA(flexps_spec,
     FPS_FIELD("width", flexps_spec, width, UINT),

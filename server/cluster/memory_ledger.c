@@ -20,7 +20,7 @@ struct fps_ledger {
 };
 
 #define EACH_LIMIT(limit, limits)                                                                  \
-    for (const struct fps_memory_limit *limit = (limits)->at;                                      \
+    for (const struct fps_memory_limit *(limit) = (limits)->at;                                    \
          (limit) < (limits)->at + FPS_MAX_MEMORY_LIMITS && (limit)->id != 0; (limit)++)
 
 fps_ledger *fps_ledger_new(void)

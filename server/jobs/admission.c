@@ -66,7 +66,8 @@ static void submit(void *self, fps_request *request)
              submitted->job->app->answer == NULL)
         fps_set_error(&error, FPS_INVALID, "%s cannot run as a streaming job",
                       submitted->job->app->name);
-    if (error == NULL && fps_job_check_memory(submitted->job, &submitted->plan, &budget, &error))
+    if (submitted != NULL && error == NULL &&
+        fps_job_check_memory(submitted->job, &submitted->plan, &budget, &error))
         fps_work_queue_post(
             server->catalog_queue, record_and_enqueue, server,
             g_memdup2(&(struct pending_job){request, fps_submitted_job_ref(submitted)},

@@ -40,10 +40,10 @@ static void draw_units(fps_run *run)
         fps_draw_count(run->job, units, (enum fps_optimizer_kind)run->round.step.optimizer.kind);
     g_assert(count > 0);
     uint64_t ranges = (units + count - 1) / count;
-    struct fps_random random =
-        fps_random_stream(run->job->seed, run->round.number / ranges, FPS_NO_UNIT);
+    uint64_t round = run->round.number + run->round.step.skipped_rounds;
+    struct fps_random random = fps_random_stream(run->job->seed, round / ranges, FPS_NO_UNIT);
     uint64_t stride = coprime_from(1 + fps_random_below(&random, ranges), ranges);
-    uint64_t first = fps_random_below(&random, units) + run->round.number * stride % ranges * count;
+    uint64_t first = fps_random_below(&random, units) + round * stride % ranges * count;
     for (size_t i = count; i < units; i++)
         fps_round_need(&run->round, (first + i) % units, false);
 }

@@ -61,7 +61,7 @@ static GPtrArray *find_problems(struct fps_verification *pass, const char *folde
     /* A gap that shows only once is that of checkpoints which are being erased. */
     g_autofree char *gap = problems->len == 0 ? fps_checkpoint_store_find_gap(folder) : NULL;
     if (gap != NULL)
-        g_usleep(10 * LOOK_AGAIN_MS * FPS_US_PER_MS);
+        g_usleep(FPS_US_PER_MS * 10 * LOOK_AGAIN_MS);
     g_autofree char *again = gap != NULL ? fps_checkpoint_store_find_gap(folder) : NULL;
     if (again != NULL && strcmp(gap, again) == 0)
         g_ptr_array_add(problems, g_strconcat("the checkpoint before ", gap, " is missing", NULL));

@@ -196,7 +196,8 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         .input_bytes = g_bytes_get_size(input),
         .state = app->has_state ? run_state->states.units[unit].current.bytes : NULL,
         .batch = task->batch,
-        .random = fps_random_stream(run_state->job->seed, task->round, unit),
+        .random =
+            fps_random_stream(run_state->job->seed, task->round + task->step.skipped_rounds, unit),
         .work_fraction = task->work_fraction > 0 ? task->work_fraction : 1,
         .cancelled = &run_state->cancelled,
     };

@@ -55,6 +55,17 @@ static void plan_caching(const fps_job *job, const struct fps_plan *plan, struct
     state->tables = (double)tables;
 }
 
+/* A pass of fitting takes one round to add, and one to solve. */
+static uint64_t skipped_rounds(const fps_job *job, const struct fps_plan *plan)
+{
+    g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, NULL);
+    struct fps_workload workload = fps_workload_of(pipeline, plan);
+    uint64_t passes = 0;
+    for (size_t i = 1; i < pipeline->count; i++)
+        passes += workload.fit_passes[i] == 0 ? pipeline->nodes[i].passes : 0;
+    return 2 * passes;
+}
+
 void fps_pipeline_complete_step(const fps_job *job, const struct fps_plan *plan,
                                 struct fps_driver *driver, struct fps_pipeline_state *state)
 {
@@ -65,6 +76,7 @@ void fps_pipeline_complete_step(const fps_job *job, const struct fps_plan *plan,
     for (size_t t = 0; t < plan->tables.count; t++)
         step->tables[t].read |= (count_of(state->tables) >> t & 1) != 0;
     state->passes += !step->sampled && !step->single_unit;
+    step->skipped_rounds = step->sampled ? skipped_rounds(job, plan) : 0;
     step->args[CACHED_NODES] = state->nodes;
     step->args[PARTIAL_NODE] = state->partial;
     step->args[PARTIAL_BYTES] = state->partial_bytes;

@@ -127,6 +127,15 @@ START_TEST(a_later_job_reuses_only_the_steps_that_match)
 }
 END_TEST
 
+START_TEST(reusing_a_fitted_step_changes_no_random_choice_of_sgd)
+{
+    write_cosine_job("'params': {'solver': 'sgd'}, 'iterations': 3");
+    json_t *first = run_locally(""), *again = run_locally("");
+    ck_assert(reuses(again, "standardize"));
+    ck_assert_str_eq(summary_digest(again), summary_digest(first));
+}
+END_TEST
+
 START_TEST(the_plan_is_printed_reported_and_reproduced)
 {
     struct cluster cluster = cluster_start(2, NULL);
@@ -169,6 +178,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_csv_file_may_have_a_text_column);
     tcase_add_test(tcase, a_folder_of_format_1_still_predicts_and_starts_a_job);
     tcase_add_test(tcase, a_quarter_size_cache_limit_is_respected_and_gives_the_same_model);
+    tcase_add_test(tcase, reusing_a_fitted_step_changes_no_random_choice_of_sgd);
     tcase_add_test(tcase, a_later_job_reuses_only_the_steps_that_match);
     tcase_add_test(tcase, the_plan_is_printed_reported_and_reproduced);
     tcase_add_test(tcase, the_cache_is_planned_again_when_workers_leave);
