@@ -146,10 +146,10 @@ static void start_job(void)
 int main(void)
 {
     bench_start("Backups");
-    fill_store(SMALL_BLOBS, SMALL_BYTES);
-    fill_store(LARGE_BLOBS, LARGE_BYTES);
     test_process *coordinator = two_servers_start_coordinator();
     json_decref(two_servers_ctl("status"));
+    fill_store(SMALL_BLOBS, SMALL_BYTES);
+    fill_store(LARGE_BLOBS, LARGE_BYTES);
     fill_catalog();
     measure_single_passes();
 
