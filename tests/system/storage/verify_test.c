@@ -7,6 +7,11 @@
 
 #define METRICS "\"metrics\": \"127.0.0.1:0\""
 
+static double checkpoint_round(const struct cluster *cluster, const char *id)
+{
+    return fps_json_number_at(ctl_json(cluster, "show %s", id), "checkpoint_round");
+}
+
 /* Leaves a running job with one checkpoint, from a restart. No other is due. */
 static const char *start_checkpointed_job(struct cluster *cluster)
 {
@@ -16,6 +21,7 @@ static const char *start_checkpointed_job(struct cluster *cluster)
     command_stop(cluster->server);
     cluster_start_server(cluster);
     events_await(cluster, "job_restarted", "going on from the checkpoint");
+    AWAIT(checkpoint_round(cluster, id) > 0);
     return id;
 }
 
@@ -25,7 +31,7 @@ START_TEST(a_running_jobs_damaged_checkpoint_is_written_anew)
         cluster_start(1, _i == 0 ? "\"verify_seconds\": 0" : "\"verify_seconds\": 0.2");
     const char *id = start_checkpointed_job(&cluster);
     const char *path = disk_largest_file(test_format("%s/checkpoints", cluster.state_dir));
-    double round = fps_json_number_at(ctl_json(&cluster, "show %s", id), "checkpoint_round");
+    double round = checkpoint_round(&cluster, id);
     ck_assert(disk_flip(path, 0.5, 4));
     if (_i == 0)
         assert_contains(ctl_run(&cluster, 0, "verify --repair")->out, path);
@@ -35,8 +41,7 @@ START_TEST(a_running_jobs_damaged_checkpoint_is_written_anew)
     AWAIT(events_count(&cluster, "job_restarted", "") == 2);
     ck_assert_uint_eq(events_count(&cluster, "job_restarted", "going on from the checkpoint"), 2);
     ck_assert_uint_eq(events_count(&cluster, "checkpoint_damaged", ""), 0);
-    ck_assert_double_gt(fps_json_number_at(ctl_json(&cluster, "show %s", id), "checkpoint_round"),
-                        round);
+    AWAIT(checkpoint_round(&cluster, id) > round);
 }
 END_TEST
 
