@@ -36,7 +36,7 @@ uint64_t fps_machine_free_memory_bytes(void)
     return MIN(available_kib << 10, in_cgroup);
 }
 
-static uint64_t soft_limit(int resource)
+static uint64_t soft_limit(unsigned resource)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur

@@ -26,7 +26,7 @@ enum {
 static char message[MESSAGE_BYTES];
 static atomic_bool is_claimed, is_printed, uses_sigterm;
 
-static void append_limit(int resource, char option)
+static void append_limit(unsigned resource, char option)
 {
     struct rlimit limit;
     size_t used = strlen(message);
@@ -36,6 +36,7 @@ static void append_limit(int resource, char option)
                  (uint64_t)limit.rlim_cur >> 20);
 }
 
+G_GNUC_PRINTF(1, 0)
 static void print_message(const char *format, va_list args)
 {
     size_t used = g_strlcpy(message, "out of memory: ", sizeof message);

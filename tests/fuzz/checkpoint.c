@@ -1,4 +1,4 @@
-/* Fuzzes the checkpoint loader. An input is a checkpoint, in format 1 or 2, after a byte that says
+/* Fuzzes the checkpoint loader. An input is a checkpoint, in any format, after a byte that says
  * which small run it is of. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/small_run.h"

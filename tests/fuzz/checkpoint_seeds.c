@@ -1,4 +1,5 @@
 /* The first inputs of the checkpoint fuzzer. */
+#include "server/table/control/checkpoint_record.h"
 #include "tests/fuzz/table_seeds.h"
 
 /* A message of a checkpoint in format 1. */
@@ -22,6 +23,17 @@ static FPS_WIRE_SCHEMA(format_1_batch,
     FPS_NESTED("states", format_1_batch, states, LIST, fps_chunk));
 /* clang-format on */
 
+/* The earlier formats have the head without a record around it. */
+static void keep_only_head(GByteArray *seed)
+{
+    g_autoptr(GBytes) file = g_bytes_new(seed->data, seed->len);
+    struct fps_checkpoint_record head;
+    if (!fps_checkpoint_record_find(file, &(size_t){0}, &head))
+        g_error("a checkpoint has no head");
+    g_byte_array_set_size(seed, 1);
+    fuzz_add_bytes(seed, head.body);
+}
+
 static GByteArray *new_head(small_run *run, enum small_run_kind kind, uint8_t format)
 {
     fps_checkpoint_head head = {.parent = {{format - 1}}};
@@ -39,6 +51,8 @@ static GByteArray *new_head(small_run *run, enum small_run_kind kind, uint8_t fo
     fps_table_client_snapshot(&run->client, (struct fps_snapshot_request){0}, &empty, NULL);
     fps_checkpoint_write(&head, &run->client, &empty, small_run_sink(seed), NULL);
     fps_table_client_release(&run->client, &empty);
+    if (format < 3)
+        keep_only_head(seed);
     uint8_t *version = memmem(seed->data, seed->len, "version", strlen("version"));
     version[strlen("version")] = format;
     return seed;
@@ -63,7 +77,12 @@ static void save_checkpoint(enum small_run_kind kind, uint64_t table, uint8_t fo
             fps_list_insert(image.chunks, 0,
                             ((struct fps_chunk){.data = g_bytes_new_static("a sender, a push", 16),
                                                 .encoding = encoding}));
-        fuzz_add_bytes(seed, fps_wire_to_bytes(&fps_image_schema, &image));
+        g_autoptr(GBytes) body = fps_wire_to_bytes(&fps_image_schema, &image);
+        if (format == 2)
+            fuzz_add_bytes(seed, g_bytes_ref(body));
+        else
+            fps_checkpoint_record_write((struct fps_checkpoint_record){0, body},
+                                        small_run_sink(seed), NULL);
     }
     g_autoptr(GBytes) checkpoint = g_bytes_new(seed->data + 1, seed->len - 1);
     g_autoptr(GError) error = NULL;
@@ -75,10 +94,11 @@ static void save_checkpoint(enum small_run_kind kind, uint64_t table, uint8_t fo
 
 void fuzz_make_checkpoint_seeds(fuzz_save_fn *save)
 {
-    for (enum small_run_kind kind = SMALL_LBFGS_JOB; kind < SMALL_RUN_KINDS; kind++)
-        save_checkpoint(kind, 0, 2, save);
-    for (uint64_t table = 0; table <= FPS_COUNTS; table++) {
-        save_checkpoint(SMALL_JOB, table, 1, save);
-        save_checkpoint(SMALL_JOB, table, 2, save);
+    for (uint8_t format = 1; format <= 3; format++) {
+        for (enum small_run_kind kind = SMALL_LBFGS_JOB; format > 1 && kind < SMALL_RUN_KINDS;
+             kind++)
+            save_checkpoint(kind, 0, format, save);
+        for (uint64_t table = 0; table <= FPS_COUNTS; table++)
+            save_checkpoint(SMALL_JOB, table, format, save);
     }
 }

@@ -48,6 +48,9 @@ bool fps_checkpoint_record_read(GBytes *file, size_t *offset, struct fps_checkpo
     *record = (struct fps_checkpoint_record){
         frame.shard, g_bytes_new(data + *offset + sizeof frame, frame.size_bytes)};
     struct frame expected = frame_of(*record);
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* or no mutation would reach the decoder */
+    memcpy(expected.checksum, frame.checksum, sizeof frame.checksum);
+#endif
     if (memcmp(&expected, &frame, sizeof frame) != 0) {
         g_clear_pointer(&record->body, g_bytes_unref);
         return fps_fail(error, FPS_STALE, "a record is damaged");
