@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <nng/nng.h>
 #include <sanitizer/tsan_interface.h>
+#include <sys/mman.h>
 
 /* NOLINTBEGIN(*-reserved-identifier,bugprone-macro-parentheses): linker names */
 #define REAL(name) __real_##name
@@ -19,6 +20,18 @@ void __tsan_write1(void *address);
 void __tsan_ignore_thread_begin(void);
 void __tsan_ignore_thread_end(void);
 /* NOLINTEND(*-reserved-identifier,bugprone-macro-parentheses) */
+
+/* ThreadSanitizer does not see mremap, and would charge the new place with its earlier uses. */
+WRAP(void *, mremap, void *memory, size_t old_bytes, size_t size_bytes, G_GNUC_UNUSED int flags)
+{
+    void *moved =
+        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (moved != MAP_FAILED) {
+        memcpy(moved, memory, MIN(old_bytes, size_bytes));
+        munmap(memory, old_bytes);
+    }
+    return moved;
+}
 
 /* Locks. Declared as such, they are also checked for being taken in one order. */
 
