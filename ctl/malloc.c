@@ -1,6 +1,6 @@
-/* Replaces malloc in flexpsctl and its libraries by the heap of common/os/heap.h. These are the
- * functions that glibc's manual lists under "Replacing malloc". A sanitizer brings its own. */
-#include "common/os/heap.h"
+/* Replaces malloc in flexpsctl and its libraries by the heap of common/os/memory/heap.h. These are
+ * the functions that glibc's manual lists under "Replacing malloc". A sanitizer brings its own. */
+#include "common/os/memory/heap.h"
 
 #include <errno.h>
 #include <malloc.h>

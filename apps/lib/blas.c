@@ -2,7 +2,7 @@
 
 #include "apps/lib/blas_locking.h"
 #include "common/os/machine.h"
-#include "common/os/out_of_memory.h"
+#include "common/os/memory/out_of_memory.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The mf app's hook `start`: the tables and their initial rows. Only the items need any, because
  * the first round solves every user from them. */
 #include "apps/mf/saved.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #include "apps/plugin/model.h"
 #include "common/base/text.h"
 #include "common/input/ids/ids.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 
 #include <inttypes.h>
 

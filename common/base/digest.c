@@ -55,6 +55,18 @@ bool fps_digest_equal(const struct fps_digest *a, const struct fps_digest *b)
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
+guint fps_digest_key_hash(const void *digest)
+{
+    guint hash = 0;
+    memcpy(&hash, digest, sizeof hash);
+    return hash;
+}
+
+gboolean fps_digest_key_equal(const void *a, const void *b)
+{
+    return fps_digest_equal(a, b);
+}
+
 bool fps_digest_is_set(const struct fps_digest *digest)
 {
     return !sodium_is_zero(digest->bytes, sizeof digest->bytes);

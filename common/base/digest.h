@@ -33,5 +33,10 @@ struct fps_digest_text fps_digest_text(const struct fps_digest *digest);
 bool fps_digest_parse(const char *text, struct fps_digest *digest);
 bool fps_digest_equal(const struct fps_digest *a, const struct fps_digest *b);
 
+/* For a GHashTable whose keys are digests. The hash has no salt, so it does not suit keys that an
+ * untrusted sender chooses. */
+guint fps_digest_key_hash(const void *digest);
+gboolean fps_digest_key_equal(const void *a, const void *b);
+
 /* All zeros stands for "no blob". */
 bool fps_digest_is_set(const struct fps_digest *digest);

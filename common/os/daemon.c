@@ -2,7 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/os/daemon.h"
-#include "common/os/out_of_memory.h"
+#include "common/os/memory/out_of_memory.h"
 
 #include "common/base/parallel.h"
 #include <locale.h>

@@ -9,7 +9,7 @@
  *     kept          present if this is the only copy, and so is never trimmed
  */
 #include "common/os/file.h"
-#include "common/os/hugepage.h"
+#include "common/os/memory/hugepage.h"
 #include "common/store/damage.h"
 #include "common/store/store_private.h"
 

@@ -4,7 +4,7 @@
 
 #include "common/input/source/decompressor.h"
 #include "common/os/file.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/archive/input_extract.h"
 
 #include <archive.h>

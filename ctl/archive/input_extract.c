@@ -1,7 +1,7 @@
 #include "ctl/archive/input_extract.h"
 
 #include "common/os/file.h"
-#include "common/os/spill.h"
+#include "common/os/memory/spill.h"
 
 #include <unistd.h>
 #include <zstd.h>

@@ -1,5 +1,5 @@
 /* flexpsctl reproduce, which runs a recorded job or a bundle again and compares the models. */
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/archive/bundle.h"
 #include "ctl/archive/input_extract.h"
 #include "ctl/commands/commands.h"

@@ -2,9 +2,9 @@
 
 #include "common/base/parallel.h"
 #include "common/os/daemon.h"
-#include "common/os/heap.h"
-#include "common/os/heap_budget.h"
-#include "common/os/spill.h"
+#include "common/os/memory/heap.h"
+#include "common/os/memory/heap_budget.h"
+#include "common/os/memory/spill.h"
 #include "ctl/job/cluster_info.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/options.h"

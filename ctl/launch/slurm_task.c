@@ -1,7 +1,7 @@
 /* flexpsctl slurm-task: the tasks that salloc and srun start. Each runs until its stdin ends. A
  * daemon's task first reads its config and secrets from stdin into a temporary folder. */
 
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
 #include "ctl/launch/slurm.h"

@@ -1,6 +1,7 @@
 #include "proto/backup/layout.h"
 
 #include "common/store/atomic_file.h"
+#include "common/store/damage.h"
 
 #include <string.h>
 
@@ -57,11 +58,11 @@ enum fps_backup_kind fps_backup_kind_of(const char *folder, const char *name)
         return FPS_BACKUP_BLOB;
     if (is_checkpoint(name) && *folder != '\0')
         return FPS_BACKUP_CHECKPOINT;
-    bool is_left_out = !is_safe(name) || is_temporary(name) || g_str_has_suffix(name, ".damaged") ||
-                       g_str_has_suffix(name, ".lock") ||
-                       (*folder == '\0' && is_left_out_at_top(name)) ||
-                       strcmp(folder, FPS_BACKUP_BLOBS) == 0 ||
-                       (strcmp(folder, FPS_BACKUP_REFS) == 0 && !is_digest(name));
+    bool is_left_out =
+        !is_safe(name) || is_temporary(name) || g_str_has_suffix(name, FPS_DAMAGED_SUFFIX) ||
+        g_str_has_suffix(name, ".lock") || (*folder == '\0' && is_left_out_at_top(name)) ||
+        strcmp(folder, FPS_BACKUP_BLOBS) == 0 ||
+        (strcmp(folder, FPS_BACKUP_REFS) == 0 && !is_digest(name));
     return is_left_out ? FPS_BACKUP_LEFT_OUT : FPS_BACKUP_SMALL;
 }
 
@@ -85,7 +86,7 @@ bool fps_backup_includes_folder(const char *path)
         if (!is_safe(parts[i]) ||
             (!is_table &&
              (is_one_of(parts[i], (const char *[]){"damaged", "partial", FPS_BACKUP_KEPT, NULL}) ||
-              g_str_has_suffix(parts[i], ".damaged"))))
+              g_str_has_suffix(parts[i], FPS_DAMAGED_SUFFIX))))
             return false;
     }
     return true;

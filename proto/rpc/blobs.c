@@ -1,6 +1,6 @@
 #include "proto/rpc/blobs.h"
 
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 
 #include <string.h>
 

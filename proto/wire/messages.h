@@ -7,7 +7,7 @@
 
 #include "common/base/json.h"
 #include "common/os/calibration.h"
-#include "common/os/memory_limits.h"
+#include "common/os/memory/memory_limits.h"
 #include "proto/rpc/keys.h"
 #include "proto/wire/tables.h"
 

@@ -111,21 +111,9 @@ void fps_job_erase_checkpoints(const char *state_dir, const fps_catalog_job *job
         fps_checkpoint_store_erase(folder);
 }
 
-static guint hash_digest(const void *digest)
-{
-    guint hash = 0;
-    memcpy(&hash, digest, sizeof hash);
-    return hash;
-}
-
-static gboolean equal_digests(const void *a, const void *b)
-{
-    return fps_digest_equal(a, b);
-}
-
 GHashTable *fps_digest_set_new(void)
 {
-    return g_hash_table_new_full(hash_digest, equal_digests, g_free, NULL);
+    return g_hash_table_new_full(fps_digest_key_hash, fps_digest_key_equal, g_free, NULL);
 }
 
 bool fps_digest_set_add(GHashTable *set, const struct fps_digest *digest)

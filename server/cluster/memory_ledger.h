@@ -2,7 +2,7 @@
  * on one host, or in one cgroup, share a limit. It does no I/O. */
 #pragma once
 
-#include "common/os/memory_limits.h"
+#include "common/os/memory/memory_limits.h"
 
 #include <glib.h>
 

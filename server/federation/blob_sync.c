@@ -23,14 +23,10 @@ static guint hash_digest(const void *digest)
     return (guint)(front * salt >> 32);
 }
 
-static gboolean same_digest(const void *a, const void *b)
-{
-    return fps_digest_equal(a, b);
-}
-
 GHashTable *fps_blob_table_new(void)
 {
-    return g_hash_table_new_full(hash_digest, same_digest, g_free, (GDestroyNotify)g_bytes_unref);
+    return g_hash_table_new_full(hash_digest, fps_digest_key_equal, g_free,
+                                 (GDestroyNotify)g_bytes_unref);
 }
 
 void fps_replica_job_put_blob(fps_replica_job *replica_job, const struct fps_digest *digest,

@@ -1,5 +1,7 @@
 #include "server/verify/verify.h"
 
+#include "common/base/text.h"
+
 #include <sys/stat.h>
 
 void fps_verify_report(struct fps_verification *pass, bool repaired, const char *format, ...)
@@ -27,11 +29,6 @@ char *fps_verify_file(struct fps_verification *pass, const char *path)
     return !g_str_has_suffix(path, text.hex) ? g_strconcat(path, " is damaged", NULL) : NULL;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *fps_verify_list(struct fps_verification *pass, const char *folder)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -46,7 +43,7 @@ GPtrArray *fps_verify_list(struct fps_verification *pass, const char *folder)
         else if (*name != '.')
             g_ptr_array_add(names, g_strdup(name));
     }
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, fps_text_compare);
     return names;
 }
 

@@ -1,7 +1,5 @@
 #include "worker/cache/resident_units.h"
 
-#include <string.h>
-
 struct entry {
     struct fps_digest digest;
     GBytes *input; /* NULL unless it is resident, and so in the list */
@@ -16,22 +14,10 @@ struct fps_resident_units {
     uint64_t clock, used_bytes, max_bytes;
 };
 
-static guint hash_digest(const void *digest)
-{
-    guint hash = 0;
-    memcpy(&hash, digest, sizeof hash);
-    return hash;
-}
-
-static gboolean equal_digests(const void *a, const void *b)
-{
-    return fps_digest_equal(a, b);
-}
-
 fps_resident_units *fps_resident_units_new(void)
 {
     fps_resident_units *units = g_new0(fps_resident_units, 1);
-    units->entries = g_hash_table_new_full(hash_digest, equal_digests, NULL, g_free);
+    units->entries = g_hash_table_new_full(fps_digest_key_hash, fps_digest_key_equal, NULL, g_free);
     return units;
 }
 

@@ -5,7 +5,7 @@
 #include "apps/learn/net/saved.h"
 #include "apps/learn/tabular/encoding/encoding.h"
 #include "apps/learn/tabular/tabular.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "apps/learn/vectors.h"
 #include "apps/lib/aligned.h"
-#include "common/os/hugepage.h"
+#include "common/os/memory/hugepage.h"
 
 const char *const fps_record_kind_names[] = {"text", "tokens", "a table", "images", "vectors"};
 

@@ -4,8 +4,8 @@
 #include "common/input/ids/dictionary.h"
 
 #include "common/base/list.h"
-#include "common/os/hugepage.h"
 #include "common/os/machine.h"
+#include "common/os/memory/hugepage.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>

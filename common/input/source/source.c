@@ -2,7 +2,7 @@
 #include "common/base/text.h"
 #include "common/input/source/source_file.h"
 #include "common/os/file.h"
-#include "common/os/spill.h"
+#include "common/os/memory/spill.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -2,8 +2,8 @@
 
 #include "common/base/parallel.h"
 #include "common/os/file.h"
-#include "common/os/heap_budget.h"
-#include "common/os/spill.h"
+#include "common/os/memory/heap_budget.h"
+#include "common/os/memory/spill.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/os/daemon.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/commands.h"
 #include "ctl/commands/doctor/checks.h"
 #include "ctl/commands/doctor/daemons.h"

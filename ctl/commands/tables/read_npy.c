@@ -1,7 +1,7 @@
 /* Reads a named table's rows from a .npy file: a matrix, a vector, or records of a key and its
  * values. */
 #include "apps/lib/npy.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Reads a named table's rows from text, in any CSV dialect that a job's input may have. A line is a
  * key and its values, or the values alone. */
 #include "common/input/reader/reader.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 
 struct parser {

@@ -3,7 +3,7 @@
 #include "apps/lib/sort.h"
 #include "apps/lib/tsv.h"
 #include "common/base/parallel.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 #include "ctl/library_status.h"
 #include "ctl/ui/output_file.h"

@@ -1,6 +1,6 @@
 /* Scratch files, which keep what is parsed from a large text file out of memory. */
 #include "common/os/file.h"
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 
 fps_scratch *fps_scratch_open(GError **error)

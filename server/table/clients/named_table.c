@@ -127,7 +127,7 @@ static bool close_if_over(fps_named_table *table, GError **error)
     return true;
 }
 
-static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
+uint64_t fps_spec_rows_bytes(const struct flexps_spec *spec, uint64_t rows)
 {
     struct fps_shardings shardings;
     fps_shardings_of_spec(&shardings, spec, "");
@@ -137,7 +137,8 @@ static uint64_t bytes_of(const struct flexps_spec *spec, uint64_t rows)
 uint64_t fps_named_table_stored_bytes(const fps_named_table *table)
 {
     const struct fps_table_record *record = &table->record;
-    return table->run == NULL && record->id != 0 ? bytes_of(&record->spec, record->rows) : 0;
+    return table->run == NULL && record->id != 0 ? fps_spec_rows_bytes(&record->spec, record->rows)
+                                                 : 0;
 }
 
 /* A table that is not open has nothing unsaved. */
@@ -146,16 +147,16 @@ json_t *fps_named_table_json(const fps_named_table *table)
     const struct fps_table_record *record = &table->record;
     int64_t since_us = MAX(table->save_began_us, table->service->server->started_us);
     double age_seconds = table->run != NULL ? fps_seconds(g_get_monotonic_time() - since_us) : 0;
-    return json_pack("{ss so so so so sb}", "name", table->name, "rows",
-                     fps_json_count(record->rows), "bytes",
-                     fps_json_count(bytes_of(&record->spec, record->rows)), "limit_bytes",
-                     fps_json_count(record->spec.memory_bytes), "checkpoint_age_seconds",
-                     fps_json_seconds(age_seconds), "checkpoint_failing", table->save_fails);
+    return json_pack(
+        "{ss so so so so sb}", "name", table->name, "rows", fps_json_count(record->rows), "bytes",
+        fps_json_count(fps_spec_rows_bytes(&record->spec, record->rows)), "limit_bytes",
+        fps_json_count(record->spec.memory_bytes), "checkpoint_age_seconds",
+        fps_json_seconds(age_seconds), "checkpoint_failing", table->save_fails);
 }
 
 static bool check_limit(const struct flexps_spec *spec, uint64_t rows, GError **error)
 {
-    uint64_t min_bytes = bytes_of(spec, MAX(rows, 1));
+    uint64_t min_bytes = fps_spec_rows_bytes(spec, MAX(rows, 1));
     return min_bytes <= spec->memory_bytes ||
            fps_fail(error, FPS_FULL,
                     "it needs %" PRIu64 " bytes, and its limit is %" PRIu64
@@ -196,7 +197,7 @@ static bool create(fps_named_table *table, struct flexps_spec spec, GError **err
         record.spec.checkpoint_seconds = FPS_DEFAULT_CHECKPOINT_SECONDS;
     if (!check_limit(&record.spec, spec.rows, error))
         return false;
-    if (bytes_of(&spec, spec.rows) > fps_max_client_bytes(servers_bytes))
+    if (fps_spec_rows_bytes(&spec, spec.rows) > fps_max_client_bytes(servers_bytes))
         return fps_fail(error, FPS_FULL,
                         "the servers have %" PRIu64 " bytes for tables; add servers",
                         fps_max_client_bytes(servers_bytes));

@@ -70,6 +70,9 @@ bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error);
 bool fps_named_table_needs_tending(const fps_named_table *table);
 void fps_named_table_tend(fps_named_table *table);
 
+/* The servers' memory for so many rows. */
+uint64_t fps_spec_rows_bytes(const struct flexps_spec *spec, uint64_t rows);
+
 /* What its rows will take once it is opened, or 0 if it is open. The caller holds the service's
  * lock. */
 uint64_t fps_named_table_stored_bytes(const fps_named_table *table);

@@ -189,15 +189,13 @@ static json_t *describe(fps_named_table *table)
     g_mutex_unlock(&table->service->lock);
     if (spec.width == 0)
         return json;
-    struct fps_shardings shardings;
-    fps_shardings_of_spec(&shardings, &spec, table->name);
     if (run != NULL && spec.rows == 0)
         fps_table_run_count_rows(run, &rows);
     json_object_update_new(
-        json, json_pack("{so so so}", "servers",
-                        fps_json_count(run != NULL ? fps_table_run_server_count(run) : 0), "rows",
-                        fps_json_count(rows), "bytes",
-                        fps_json_count(rows * fps_row_cost_bytes(shardings.at))));
+        json,
+        json_pack("{so so so}", "servers",
+                  fps_json_count(run != NULL ? fps_table_run_server_count(run) : 0), "rows",
+                  fps_json_count(rows), "bytes", fps_json_count(fps_spec_rows_bytes(&spec, rows))));
     return json;
 }
 

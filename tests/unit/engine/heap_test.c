@@ -1,9 +1,9 @@
 /* The heap of flexpsctl, called by its own names. */
 #include "common/base/parallel.h"
 #include "common/base/random.h"
-#include "common/os/heap.h"
-#include "common/os/heap_budget.h"
-#include "common/os/heap_files.h"
+#include "common/os/memory/heap.h"
+#include "common/os/memory/heap_budget.h"
+#include "common/os/memory/heap_files.h"
 #include "tests/support/support.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Buffers that spill to disk, for a table that may be larger than the machine's memory. */
 #pragma once
 
-#include "common/os/spill.h"
+#include "common/os/memory/spill.h"
 
 /* Allocates a zeroed, 16-byte aligned buffer that the caller may fill through `*data`. Above a
  * quarter of the machine's memory, it maps an unlinked file in fps_spill_dir. */

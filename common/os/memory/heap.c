@@ -1,8 +1,8 @@
-#include "common/os/heap.h"
+#include "common/os/memory/heap.h"
 
-#include "common/os/heap_budget.h"
-#include "common/os/heap_files.h"
-#include "common/os/out_of_memory.h"
+#include "common/os/memory/heap_budget.h"
+#include "common/os/memory/heap_files.h"
+#include "common/os/memory/out_of_memory.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "common/os/spill.h"
+#include "common/os/memory/spill.h"
 
 #include "common/os/file.h"
 #include "common/os/machine.h"

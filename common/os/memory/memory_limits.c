@@ -1,4 +1,4 @@
-#include "common/os/memory_limits.h"
+#include "common/os/memory/memory_limits.h"
 
 #include "common/base/random.h"
 #include "common/os/cgroup.h"

@@ -1,8 +1,8 @@
-#include "common/os/heap_budget.h"
+#include "common/os/memory/heap_budget.h"
 
-#include "common/os/heap_files.h"
 #include "common/os/kernel_file.h"
 #include "common/os/machine.h"
+#include "common/os/memory/heap_files.h"
 
 #include <malloc.h>
 #include <stdatomic.h>

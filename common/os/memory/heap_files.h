@@ -1,7 +1,7 @@
 /* The part of the heap (heap.h) that lies in mapped spill files. Any thread may call. */
 #pragma once
 
-#include "common/os/spill.h"
+#include "common/os/memory/spill.h"
 
 /* A 16-byte aligned block, or NULL. Free it with the same `size_bytes`. */
 void *fps_heap_files_alloc(const char *folder, size_t size_bytes, bool zeroed,

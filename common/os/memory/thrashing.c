@@ -1,11 +1,11 @@
 /* A process thrashes if it hardly computes while it reads the same spilled data back many times. A
  * slow disk alone is therefore no cause to end it. */
-#include "common/os/thrashing.h"
+#include "common/os/memory/thrashing.h"
 
-#include "common/os/heap_budget.h"
-#include "common/os/heap_files.h"
 #include "common/os/machine.h"
-#include "common/os/out_of_memory.h"
+#include "common/os/memory/heap_budget.h"
+#include "common/os/memory/heap_files.h"
+#include "common/os/memory/out_of_memory.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
 /* A large block has a file of its own. A process may have only 65,530 mappings, so the others are
  * rounded up to a size class and cut from shared files. Those are never unmapped: a freed block
  * waits on the list of its class. */
-#include "common/os/heap_files.h"
+#include "common/os/memory/heap_files.h"
 
 #include <stdatomic.h>
 #include <string.h>

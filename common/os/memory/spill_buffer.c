@@ -1,4 +1,4 @@
-#include "common/os/spill_buffer.h"
+#include "common/os/memory/spill_buffer.h"
 
 #include "common/os/machine.h"
 

@@ -1,4 +1,4 @@
-#include "common/os/out_of_memory.h"
+#include "common/os/memory/out_of_memory.h"
 
 #include "common/os/machine.h"
 
