@@ -16,8 +16,14 @@ enum {
 
 json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error)
 {
+    return fps_ctl_request_json(ctl, method, NULL, error);
+}
+
+json_t *fps_ctl_request_json(fps_ctl *ctl, enum fps_method method, const void *request,
+                             GError **error)
+{
     struct fps_json_reply reply = {0};
-    if (!fps_call(&ctl->caller, method, NULL, &reply, FPS_QUICK_MS, error))
+    if (!fps_call(&ctl->caller, method, request, &reply, FPS_QUICK_MS, error))
         return NULL;
     json_t *document = json_loads(reply.json, 0, NULL);
     g_free(reply.json);
@@ -34,10 +40,10 @@ bool fps_ctl_read_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_qu
         if (!fps_call(&ctl->caller, method, query, &page, FPS_BULK_MS, error))
             return false;
         g_autofree char *text = page.text;
+        query->after = page.last;
         if (*text == '\0')
             return true;
         g_string_append(lines, text);
-        query->after = page.last;
     }
 }
 

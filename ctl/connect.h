@@ -30,6 +30,8 @@ void fps_ctl_disconnect(fps_ctl *ctl);
 
 /* Calls a method whose reply is a JSON document. */
 json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error);
+json_t *fps_ctl_request_json(fps_ctl *ctl, enum fps_method method, const void *request,
+                             GError **error);
 
 /* Appends to `lines` every page after `query->after`, and advances `query->after` past them. */
 bool fps_ctl_read_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,

@@ -11,8 +11,9 @@ struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url,
         *follow_path;
     gboolean json, repair, local, slurm, dry_run, unfetched, detach, follow, directed, header,
-        probabilities, force;
+        probabilities, force, write, revoke;
     char *output, *role, *days, *type, *limit;
+    char *user, *uid, *weight, *max_jobs, *max_bytes;
     char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;

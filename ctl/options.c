@@ -83,6 +83,15 @@ static const struct option {
     OPTION("limit", FILENAME, limit, "MIB", "the memory limit of a table that load creates"),
     OPTION("role", FILENAME, role, "ROLE",
            "server, worker, user, admin, replica, site or submitter"),
+    OPTION("role:user", FILENAME, role, "ROLE", "user, worker or admin"),
+    OPTION("uid", FILENAME, uid, "UID", "the account by which the user is known over ipc"),
+    OPTION("weight", FILENAME, weight, "W", "the user's part of the workers' time; 1 by default"),
+    OPTION("max-jobs", FILENAME, max_jobs, "N", "the most unfinished jobs; 0 for no limit"),
+    OPTION("max-bytes", FILENAME, max_bytes, "SIZE",
+           "the most stored data and table rows, as in 50G; 0 for no limit"),
+    OPTION("user", FILENAME, user, "NAME", "remove only this user's runs"),
+    OPTION("write", NONE, write, NULL, "also let the user push to the table, or cancel the job"),
+    OPTION("revoke", NONE, revoke, NULL, "take the share back"),
     OPTION("url", FILENAME, url, "URL", "where the replica listens"),
     OPTION("members", FILENAME, members, "FILE", "the membership file of a federation"),
     OPTION("key", FILENAME, key, "FILE", "your secret key, as one of those members"),
@@ -90,7 +99,7 @@ static const struct option {
     OPTION("server", FILENAME, server, "URL",
            "the server; $FLEXPS_SERVER or the installed one by default"),
     OPTION("token-file", FILENAME, token_file, "FILE",
-           "a token for tcp; $FLEXPS_TOKEN_FILE by default"),
+           "your token, which tcp needs; $FLEXPS_TOKEN_FILE by default"),
     OPTION("tls-dir", FILENAME, tls_dir, "DIR",
            "a certificate for tls+tcp; $FLEXPS_TLS_DIR by default"),
     OPTION("state-dir", FILENAME, state_dir, "DIR",
@@ -180,6 +189,49 @@ bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error)
     return text == NULL || (end != text && *end == '\0' && *seconds >= 0) ||
            fps_fail(error, FPS_INVALID, "--timeout: expected a number of seconds, not \"%s\"",
                     text);
+}
+
+struct unit {
+    const char *name;
+    double factor;
+};
+
+static const struct unit ages[] = {{"s", 1}, {"h", 3600}, {"d", 86400}, {"w", 604800}, {0}};
+static const struct unit sizes[] = {
+    {"B", 1},        {"K", 1e3}, {"KB", 1e3}, {"KiB", 0x1p10}, {"M", 1e6},  {"MB", 1e6},
+    {"MiB", 0x1p20}, {"G", 1e9}, {"GB", 1e9}, {"GiB", 0x1p30}, {"T", 1e12}, {"TB", 1e12},
+    {"TiB", 0x1p40}, {0}};
+
+/* NaN unless `text` is a number and one of the units. */
+static double read_quantity(const char *text, const struct unit *units)
+{
+    char *end = NULL;
+    double number =
+        g_ascii_isdigit(*text) && strpbrk(text, "xX") == NULL ? g_ascii_strtod(text, &end) : NAN;
+    for (; end != NULL && units->name != NULL; units++)
+        if (g_ascii_strcasecmp(end + strspn(end, " "), units->name) == 0)
+            return number * units->factor;
+    return NAN;
+}
+
+bool fps_option_age(const char *name, const char *text, double *seconds, GError **error)
+{
+    *seconds = read_quantity(text, ages);
+    return !isnan(*seconds) ||
+           fps_fail(error, FPS_INVALID,
+                    "--%s: expected a number and s, h, d or w, as in 30d, not \"%s\"", name, text);
+}
+
+bool fps_option_size(const char *name, const char *text, uint64_t *size_bytes, GError **error)
+{
+    double size = text != NULL && strcmp(text, "0") != 0 ? read_quantity(text, sizes) : 0;
+    if (isnan(size))
+        return fps_fail(
+            error, FPS_INVALID,
+            "--%s: expected a size with its unit, such as 500M, 50G or 2TiB, not \"%s\"", name,
+            text);
+    *size_bytes = (uint64_t)fmin(size, 0x1p62);
+    return true;
 }
 
 static const char *flag_or_environment(const char *flag, const char *variable)

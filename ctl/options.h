@@ -17,6 +17,10 @@ json_t *fps_options_given(const fps_ctl *ctl, const char *names);
 bool fps_option_count(const char *name, const char *text, uint64_t min, uint64_t max,
                       uint64_t *value, GError **error);
 
+/* A number with its unit, as in 30d or 50G. A size is 0 if `text` is NULL. */
+bool fps_option_age(const char *name, const char *text, double *seconds, GError **error);
+bool fps_option_size(const char *name, const char *text, uint64_t *size_bytes, GError **error);
+
 /* Refuses a path that is not a folder. NULL passes. */
 bool fps_option_folder(const char *name, const char *path, GError **error);
 

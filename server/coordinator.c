@@ -6,6 +6,7 @@
 #include "server/jobs/job_queue.h"
 #include "server/monitor/monitor.h"
 #include "server/table/clients/table_service.h"
+#include "server/users/job_access.h"
 
 #include <string.h>
 
@@ -108,12 +109,17 @@ static void on_hangup(void *self, void *connection)
                           now_us);
 }
 
-static void serve_run(fps_coordinator *coordinator, uint64_t run, fps_request *request,
-                      void (*serve)(fps_live_job *, fps_request *))
+/* `worker` is the id that the caller claims, or 0. */
+static void serve_run(fps_coordinator *coordinator, uint64_t run, uint64_t worker,
+                      fps_request *request, void (*serve)(fps_live_job *, fps_request *))
 {
     fps_live_job *job = find_run(coordinator, run);
     if (job == NULL || job->stage != FPS_JOB_ACTIVE) {
         fps_request_refuse(request, FPS_STALE, "the run is over");
+        return;
+    }
+    if (!fps_live_job_is_caller(job, worker, &request->caller)) {
+        fps_request_refuse(request, FPS_DENIED, "that worker has joined with another token");
         return;
     }
     serve(job, request);
@@ -123,83 +129,91 @@ static void serve_run(fps_coordinator *coordinator, uint64_t run, fps_request *r
 
 static void next_task(void *self, fps_request *request)
 {
-    serve_run(self, ((const struct fps_task_request *)request->body)->run, request,
-              fps_live_job_serve_task);
+    const struct fps_task_request *asked = request->body;
+    serve_run(self, asked->run, asked->worker, request, fps_live_job_serve_task);
 }
 
 static void next_units(void *self, fps_request *request)
 {
-    serve_run(self, ((const struct fps_prefetch_request *)request->body)->run, request,
-              fps_live_job_serve_prefetch);
+    const struct fps_prefetch_request *asked = request->body;
+    serve_run(self, asked->run, asked->worker, request, fps_live_job_serve_prefetch);
 }
 
 static void describe_run(void *self, fps_request *request)
 {
-    serve_run(self, ((const struct fps_run_query *)request->body)->run, request,
-              fps_live_job_describe);
+    const struct fps_run_query *asked = request->body;
+    serve_run(self, asked->run, asked->worker, request, fps_live_job_describe);
 }
 
 static void map_run(void *self, fps_request *request)
 {
-    serve_run(self, ((const struct fps_run_query *)request->body)->run, request,
-              fps_live_job_serve_map);
+    const struct fps_run_query *asked = request->body;
+    serve_run(self, asked->run, asked->worker, request, fps_live_job_serve_map);
 }
 
 static void reserve(void *self, fps_request *request)
 {
-    serve_run(self, ((const struct fps_reservation *)request->body)->run, request,
-              fps_live_job_serve_reservation);
+    const struct fps_reservation *asked = request->body;
+    serve_run(self, asked->run, asked->worker, request, fps_live_job_serve_reservation);
+}
+
+static fps_live_job *find_job(const fps_coordinator *coordinator, const char *id)
+{
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        if (strcmp(job_at(coordinator, i)->submitted->submission.id, id) == 0)
+            return job_at(coordinator, i);
+    return NULL;
 }
 
 /* Needs a full job id. Cancelling a job that has ended does nothing. */
 static void cancel(void *self, fps_request *request)
 {
     fps_coordinator *coordinator = self;
-    for (guint i = 0; i < coordinator->jobs->len; i++)
-        if (strcmp(job_at(coordinator, i)->submitted->submission.id,
-                   ((const struct fps_job_query *)request->body)->id) == 0)
-            fps_live_job_cancel(job_at(coordinator, i), "on request");
+    fps_live_job *job = find_job(coordinator, ((const struct fps_job_query *)request->body)->id);
+    GError *error = NULL;
+    if (job != NULL &&
+        fps_check_job_access(&request->caller, &job->submitted->submission, FPS_MAY_WRITE, &error))
+        fps_live_job_cancel(job, "on request", request->caller.user->name);
     update_jobs(coordinator);
-    fps_request_reply(request, NULL);
+    fps_request_finish(request, NULL, error);
 }
 
 static void serve_client(void *self, fps_request *request)
 {
-    fps_coordinator *coordinator = self;
-    const char *id = ((const struct fps_stream_batch *)request->body)->id;
-    for (guint i = 0; i < coordinator->jobs->len; i++) {
-        fps_live_job *job = job_at(coordinator, i);
-        if (job->submitted->plan.is_streaming && strcmp(job->submitted->submission.id, id) == 0) {
-            fps_live_job_serve_client(job, request);
-            return;
-        }
-    }
-    fps_request_refuse(request, FPS_NOT_FOUND,
-                       "no streaming job with that id is queued or running");
+    fps_live_job *job = find_job(self, ((const struct fps_stream_batch *)request->body)->id);
+    GError *error = NULL;
+    if (job != NULL && !fps_check_job_access(
+                           &request->caller, &job->submitted->submission,
+                           request->method == FPS_JOB_ASK ? FPS_MAY_READ : FPS_MAY_WRITE, &error))
+        fps_request_fail(request, error);
+    else if (job != NULL && job->submitted->plan.is_streaming)
+        fps_live_job_serve_client(job, request);
+    else
+        fps_request_refuse(request, FPS_NOT_FOUND,
+                           "no streaming job with that id is queued or running");
 }
 
-static void reply_with(fps_request *request, json_t *value)
-{
-    g_autofree char *json = fps_json_line(value);
-    fps_request_reply(request, &(struct fps_json_reply){json});
-}
-
+/* The list of damage names anyone's files. */
 static void status(void *self, fps_request *request)
 {
     const fps_coordinator *coordinator = self;
-    reply_with(request, fps_cluster_status(&coordinator->owner, coordinator->jobs));
+    json_t *json = fps_cluster_status(&coordinator->owner, coordinator->jobs);
+    if (request->caller.role != FPS_ROLE_ADMIN)
+        json_array_clear(fps_json_at(json, "storage.damage"));
+    json_object_set_new(json, "user", json_string(request->caller.user->name));
+    fps_request_reply_json(request, json);
 }
 
 static void list_workers(void *self, fps_request *request)
 {
     const fps_coordinator *coordinator = self;
-    reply_with(request,
-               fps_cluster_status_workers(coordinator->owner.membership, coordinator->jobs));
+    fps_request_reply_json(
+        request, fps_cluster_status_workers(coordinator->owner.membership, coordinator->jobs));
 }
 
 static void list_servers(void *self, fps_request *request)
 {
-    reply_with(request, fps_server_registry_json(&((fps_coordinator *)self)->servers));
+    fps_request_reply_json(request, fps_server_registry_json(&((fps_coordinator *)self)->servers));
 }
 
 /* A name may be that of a worker, a server or both. It stays drained while its daemon is away. */

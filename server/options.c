@@ -21,15 +21,16 @@ static const struct fps_setting settings[] = {
                     " by default"),
     FPS_SETTING(config_t, join, texts,
                 .help = "hold shards for the coordinator at this address; repeat it for standbys"),
-    FPS_SETTING(config_t, token_file, path,
-                .help = "with join, a copy of the coordinator's admin.token"),
+    FPS_SETTING(config_t, token_file, path, .help = "with join, an administrator's token"),
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a server's certificate from flexpsctl tls issue, for tls+tcp"),
     FPS_FLAG(config_t, insecure_plaintext, false, "allow unencrypted tcp beyond loopback"),
     FPS_TEXT(config_t, metrics,
              "serve Prometheus metrics and a health check over HTTP on HOST:PORT"),
     FPS_SETTING(config_t, socket_mode, choice, .default_json = "\"0600\"", .choices = socket_modes,
-                .help = "the file mode of ipc sockets, which is all that guards them"),
+                .help = "the file mode of ipc sockets, which decides who may be a user"),
+    FPS_SETTING(config_t, worker_account, text, .default_json = "\"flexps-worker\"",
+                .help = "over ipc, this account has a worker's role and no other"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
              "give a silent worker, shard server or client up for dead after this long"),
     FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
@@ -165,6 +166,7 @@ static bool configure_shard_server(config_t *config, GError **error)
     config->join_urls = g_strjoinv(",", config->join);
     if (!fps_addresses_check(config->join_urls, error))
         return fps_fail_within(error, "join: ");
+    config->credentials.awaits_new_token = true;
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
            fps_credentials_check(&config->credentials, config->join_urls, error) &&
            check_reachable(config, error);

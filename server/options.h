@@ -16,6 +16,7 @@ struct fps_server_config {
     bool insecure_plaintext;
     char *metrics; /* HOST:PORT, or NULL */
     char *socket_mode;
+    char *worker_account;
     double lease_seconds;
     _Atomic double stop_seconds, verify_seconds;
     _Atomic uint64_t max_running_jobs;

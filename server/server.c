@@ -18,6 +18,10 @@
 #include "server/table/clients/table_service.h"
 #include "server/table/shard_registry.h"
 #include "server/table/shard_service.h"
+#include "server/users/blob_owners.h"
+#include "server/users/user_registry.h"
+#include "server/users/user_service.h"
+#include "server/users/worker_access.h"
 #include "server/verify/verify_service.h"
 
 #include <unistd.h>
@@ -25,6 +29,16 @@
 enum {
     DISK_THREADS = 4
 };
+
+/* A local server shares its state folder with others, and has no users but its own account. */
+static void add_long_running_services(fps_server *server)
+{
+    server->user_registry = fps_user_registry_new(server);
+    server->table_service = fps_table_service_new(server);
+    server->backup_service = fps_backup_service_new(server);
+    fps_user_service_route(server);
+    fps_share_service_route(server);
+}
 
 static bool make_coordinator(fps_server *server, GError **error)
 {
@@ -36,15 +50,15 @@ static bool make_coordinator(fps_server *server, GError **error)
     server->blocking_queue = fps_work_queue_new(&server->queues, "blocking", 0);
     server->catalog_queue = fps_work_queue_new(&server->queues, "catalog", 1);
     server->disk_queue = fps_work_queue_new(&server->queues, "disk", DISK_THREADS);
+    server->blob_owners = fps_blob_owners_new(server);
+    server->worker_access = fps_worker_access_new();
     server->store_service = fps_store_service_new(server);
     server->catalog_service = fps_catalog_service_new(server);
     server->history_service = fps_history_service_new(server);
     server->verify_service = fps_verify_service_new(server);
     server->coordinator = fps_coordinator_new(server, drained);
     if (!server->config->local)
-        server->table_service = fps_table_service_new(server);
-    if (!server->config->local)
-        server->backup_service = fps_backup_service_new(server);
+        add_long_running_services(server);
     fps_admission_route(server);
     fps_fencing_route(server);
     server->events_url =
@@ -83,7 +97,10 @@ static char *url_for_others(const fps_server *server)
 
 static bool listen_everywhere(fps_server *server, GError **error)
 {
-    server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
+    g_autoptr(fps_users) users = fps_state_dir_users(server, error);
+    if (users == NULL)
+        return false;
+    server->service = fps_service_new(users, NULL);
     for (char **url = server->config->listen; *url != NULL; url++) {
         const char *bound =
             fps_listen(server->config, fps_service_socket(server->service), *url, error);
@@ -194,6 +211,9 @@ bool fps_server_stop(fps_server *server)
     g_clear_pointer(&server->catalog_service, fps_catalog_service_free);
     g_clear_pointer(&server->history_service, fps_history_service_free);
     g_clear_pointer(&server->store_service, fps_store_service_free);
+    g_clear_pointer(&server->user_registry, fps_user_registry_free);
+    g_clear_pointer(&server->blob_owners, fps_blob_owners_free);
+    g_clear_pointer(&server->worker_access, fps_worker_access_free);
     g_clear_pointer(&server->publisher, fps_socket_free);
     g_clear_pointer(&server->service, fps_service_free);
     fps_event_counts_free(server->event_counts);

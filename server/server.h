@@ -2,7 +2,7 @@
  *
  *     coordinator  workers, shard servers, jobs and their runs     coordinator.c, cluster/, jobs/
  *     tables       pulls and pushes; a thread per core             table/shard_service.c
- *     blocking     commits, checkpoints, moves; a thread each      jobs/job_tables.c, table/
+ *     blocking     commits, checkpoints, moves; a thread each      jobs/, table/, users/
  *     catalog      the catalog, and users' queries of it           catalog/catalog_service.c
  *     disk         the store, on several threads                   store_service.c, admission.c
  *     backup       snapshots for flexpsctl backup                  backup/
@@ -22,7 +22,6 @@
 typedef struct fps_server {
     const struct fps_server_config *config;
     int lock_fd, presence_fd;
-    struct fps_tokens tokens;
     uint64_t term;
     GError *_Atomic fenced;             /* why it must stop, once it has been shown a higher term */
     struct fps_credentials credentials; /* presented to other servers */
@@ -53,6 +52,9 @@ typedef struct fps_server {
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_coordinator *coordinator;
     struct fps_server_registry *servers;
+    struct fps_user_registry *user_registry; /* NULL if local */
+    struct fps_blob_owners *blob_owners;
+    struct fps_worker_access *worker_access;
     struct fps_catalog_service *catalog_service;
     struct fps_store_service *store_service;
     struct fps_history_service *history_service;

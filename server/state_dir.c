@@ -8,6 +8,7 @@
 #include "server/catalog/job_blobs.h"
 #include "server/host_claim.h"
 #include "server/table/control/checkpoint_store.h"
+#include "server/users/user_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static void erase_stale_checkpoints(const fps_server *server)
     for (const char *id; dir != NULL && (id = g_dir_read_name(dir)) != NULL;) {
         g_auto(fps_catalog_job) job = {0};
         if (fps_catalog_get_job(server->catalog, id, &job, NULL) && job.ended_at != NULL &&
-            strcmp(job.record.submission.id, id) == 0 && !fps_catalog_job_has_failed(&job))
+            !fps_catalog_job_has_failed(&job))
             fps_job_erase_checkpoints(server->config->state_dir, &job);
     }
 }
@@ -74,30 +75,38 @@ static bool take_presence_lock(fps_server *server, GError **error)
            fps_fail_errno(error, FPS_FAILED, "cannot lock %s/presence", folder);
 }
 
-static bool ensure_token(const fps_server *server, const char *name, struct fps_token *token,
-                         GError **error)
+/* A shard server admits only administrators until the coordinator has sent it the users. */
+static fps_users *first_users(fps_server *server)
 {
-    g_autofree char *path = g_build_filename(server->config->state_dir, name, NULL);
-    return fps_token_ensure(path, token, error);
-}
-
-static bool ensure_tokens(fps_server *server, GError **error)
-{
-    struct fps_tokens *tokens = &server->tokens;
-    bool ok = ensure_token(server, "admin.token", &tokens->admin, error) &&
-              ensure_token(server, "user.token", &tokens->user, error) &&
-              ensure_token(server, "worker.token", &tokens->worker, error);
-    server->credentials = (struct fps_credentials){
-        true, tokens->admin, .tls_dir = g_intern_string(server->config->tls_dir)};
-    return ok;
-}
-
-/* A shard server admits no user or worker until the coordinator has sent it their tokens. */
-static void init_shard_server_tokens(fps_server *server)
-{
+    fps_users *users = fps_users_new();
     server->credentials = server->config->credentials;
-    server->tokens =
-        (struct fps_tokens){server->credentials.token, {fps_auth_nonce()}, {fps_auth_nonce()}};
+    if (server->credentials.has_token)
+        fps_users_add(users, FPS_ADMIN, FPS_ROLE_ADMIN, FPS_TOKEN_FILE_USER)->token =
+            server->credentials.token;
+    return users;
+}
+
+static fps_users *stored_users(fps_server *server, GError **error)
+{
+    const char *folder = server->config->state_dir;
+    g_autofree char *token_file = fps_user_files_token_path(folder, FPS_ADMIN);
+    g_autoptr(fps_users) users = fps_user_files_load(folder, error);
+    if (users == NULL || !fps_credentials_load(token_file, NULL, &server->credentials, error))
+        return NULL;
+    server->credentials.tls_dir = g_intern_string(server->config->tls_dir);
+    server->credentials.awaits_new_token = true;
+    users->revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
+    return g_steal_pointer(&users);
+}
+
+fps_users *fps_state_dir_users(fps_server *server, GError **error)
+{
+    const struct fps_server_config *config = server->config;
+    fps_users *users =
+        config->local || config->join != NULL ? first_users(server) : stored_users(server, error);
+    if (users != NULL)
+        fps_users_set_accounts(users, config->local ? NULL : config->worker_account);
+    return users;
 }
 
 /* Reserves some disk space, and gives it up when the disk is full. SQLite needs space even to open,
@@ -132,10 +141,8 @@ bool fps_state_dir_open(fps_server *server, GError **error)
 {
     const char *folder = server->config->state_dir;
     server->lock_fd = server->presence_fd = -1;
-    if (server->config->join != NULL) {
-        init_shard_server_tokens(server);
+    if (server->config->join != NULL)
         return folder == NULL || fps_state_dir_lock(server->config, &server->lock_fd, error);
-    }
     g_autofree char *store = g_build_filename(folder, "store", NULL);
     if (!fps_state_dir_lock(server->config, &server->lock_fd, error) ||
         !fps_backup_adopt_folder(folder, error))
@@ -144,15 +151,14 @@ bool fps_state_dir_open(fps_server *server, GError **error)
     update_ballast(folder);
     return open_catalog(server, error) &&
            (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
-           take_presence_lock(server, error) &&
-           (server->config->local || ensure_tokens(server, error));
+           take_presence_lock(server, error);
 }
 
 void fps_state_dir_close(fps_server *server)
 {
     g_clear_pointer(&server->catalog, fps_catalog_close);
     g_clear_pointer(&server->store, fps_store_free);
-    sodium_memzero(&server->tokens, sizeof server->tokens);
+    sodium_memzero(&server->credentials.token, sizeof server->credentials.token);
     if (server->presence_fd >= 0)
         close(server->presence_fd);
     if (server->lock_fd >= 0 && server->config->local)

@@ -1,4 +1,4 @@
-/* The state folder: its locks, and a coordinator's store, catalog and tokens. */
+/* The state folder: its locks, and a coordinator's store, catalog and users. */
 #pragma once
 
 #include "server/server.h"
@@ -9,4 +9,8 @@ bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError 
 
 /* Call fps_state_dir_close whether or not this succeeded. */
 bool fps_state_dir_open(fps_server *server, GError **error);
+
+/* The users with which the server starts. This also sets its own credentials. */
+fps_users *fps_state_dir_users(fps_server *server, GError **error);
+
 void fps_state_dir_close(fps_server *server);

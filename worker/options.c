@@ -108,6 +108,7 @@ static bool apply_defaults(void *data, GError **error)
                         FPS_MAX_WORKER_NAME_BYTES);
     if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
         return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
+    config->credentials.awaits_new_token = true;
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
            fps_credentials_check(&config->credentials, config->urls, error);
 }

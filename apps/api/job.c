@@ -40,6 +40,8 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(fps_job, units, count, .min = 1, .max = FPS_MAX_UNITS,
                 .help = "how many units to cut the work into; derived from the data by default"),
     FPS_COUNT(fps_job, min_workers, 1, 1, 10000, "wait for this many workers before starting"),
+    FPS_SETTING(fps_job, priority, integer, .default_json = "0", .min = -1e9, .max = 1e9,
+                .help = "a higher one goes first among its owner's jobs"),
     FPS_SETTING(fps_job, balance, choice, .choices = balances,
                 .help = "how units are placed on workers; adaptive wherever they may move"),
     FPS_SECTION(fps_job, sync, fps_sync_settings, "what a round does about workers that are late"),

@@ -38,6 +38,7 @@ typedef struct fps_job {
     uint64_t seed;
     uint64_t units; /* 0 leaves the number to the app */
     uint64_t min_workers;
+    int64_t priority;
     char *balance;
     struct fps_sync sync;
     struct fps_select select;

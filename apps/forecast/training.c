@@ -1,6 +1,7 @@
 #include "apps/forecast/training.h"
 
 #include "apps/lib/blas.h"
+#include "common/base/yield.h"
 
 #include <math.h>
 #include <string.h>
@@ -129,6 +130,7 @@ static bool run_steps(struct trainer *trainer, float *weights, GError **error)
     uint64_t steps =
         batch->steps > 0 ? batch->steps : (trainer->targets.count + MINIBATCH - 1) / MINIBATCH;
     for (uint64_t step = 1; step <= steps; step++) {
+        fps_yield();
         if (*batch->cancelled || (batch->stopping != NULL && *batch->stopping))
             return fps_fail(error, FPS_CANCELLED, "interrupted");
         load_batch(trainer);

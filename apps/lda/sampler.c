@@ -6,6 +6,7 @@
 #include "apps/lda/sampler.h"
 
 #include "apps/lda/simd_sampler.h"
+#include "common/base/yield.h"
 
 enum {
     MAX_DENSE_TOPICS = 96,
@@ -344,6 +345,7 @@ FPS_INLINE bool sample_documents(fps_sampler *s, struct fps_stripe *stripe, bool
         uint32_t end = unit->ends[d];
         if (end <= stripe->first)
             continue;
+        fps_yield();
         count_document(s, stripe->topics + start, end - start, 1);
         sample_tokens(s, stripe, MAX(start, stripe->first), MIN(end, stripe->end), dense, &audit);
         count_document(s, stripe->topics + start, end - start, -1);

@@ -4,6 +4,7 @@
 #include "apps/learn/vectors.h"
 #include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
+#include "common/base/yield.h"
 
 #include <math.h>
 
@@ -99,6 +100,7 @@ static bool add_block(struct fps_gram gram, const block_product *s, struct fps_s
     size_t height = s->next != NULL ? SPARSE_STRIP_ROWS : STRIP_ROWS;
     g_autofree double *terms = g_new0(double, gram.block);
     for (size_t top = 0; top < s->side; top += height) {
+        fps_yield();
         struct fps_row_panel strip = {s->side, top, MIN(top + height, s->side)};
         memset(s->strip, 0,
                (strip.end - top) * strip.end * (s->is_single ? sizeof(float) : sizeof(double)));

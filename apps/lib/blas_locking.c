@@ -1,5 +1,7 @@
 #include "apps/lib/blas_locking.h"
 
+#include "common/base/yield.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
@@ -87,6 +89,7 @@ static size_t permit_count;
 static GMutex *take_permit(void)
 {
     static _Thread_local size_t index;
+    fps_yield();
     for (size_t tries = 0; tries < permit_count; tries++, index = (index + 1) % permit_count)
         if (g_mutex_trylock(&permits[index].lock))
             return &permits[index].lock;

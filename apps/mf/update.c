@@ -1,6 +1,8 @@
 /* The mf app's hooks `open` and `update`: solves each row of a unit, and measures the errors. */
 #include "apps/mf/solver.h"
 
+#include "common/base/yield.h"
+
 #include <math.h>
 
 #define MAX_USUAL_RATING 1e6
@@ -99,6 +101,7 @@ bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GErro
     g_autoptr(fps_mf_solver) solver = fps_mf_solver_new(state->blas, problem);
     float *rows = fps_contribution_assign(out, side, unit.shape.first_row, unit.shape.rows);
     for (size_t index = 0; index < unit.shape.rows; index++) {
+        fps_yield();
         float *row = rows + index * (params->rank + 1);
         if (state->stopping != NULL && atomic_load(state->stopping))
             return fps_fail(error, FPS_CANCELLED, "the worker is stopping");

@@ -47,6 +47,21 @@ static json_t *dump_count(const struct fps_setting *setting, const void *field)
     return (double)count < setting->min ? NULL : json_integer((json_int_t)count);
 }
 
+static bool parse_integer(const struct fps_setting *setting, json_t *value,
+                          G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
+                          GError **error)
+{
+    if (!check_number(setting, value, true, error))
+        return false;
+    *(int64_t *)field = (int64_t)json_number_value(value);
+    return true;
+}
+
+static json_t *dump_integer(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    return json_integer(*(const int64_t *)field);
+}
+
 static bool parse_optional(const struct fps_setting *setting, json_t *value,
                            const struct fps_setting_origin *origin, void *field, GError **error)
 {
@@ -242,6 +257,8 @@ static void clear_section(const struct fps_setting *setting, void *field)
 
 const struct fps_setting_type fps_type_flag = {parse_flag, dump_flag, NULL, SCHEMA("boolean")};
 const struct fps_setting_type fps_type_count = {parse_count, dump_count, NULL, SCHEMA("integer")};
+const struct fps_setting_type fps_type_integer = {parse_integer, dump_integer, NULL,
+                                                  SCHEMA("integer")};
 const struct fps_setting_type fps_type_optional = {parse_optional, dump_optional, NULL,
                                                    SCHEMA("integer")};
 const struct fps_setting_type fps_type_optional_flag = {parse_optional_flag, dump_optional_flag,

@@ -62,6 +62,7 @@ extern const struct fps_setting_type fps_type_optional;
 extern const struct fps_setting_type fps_type_optional_flag; /* its value is 0 or 1 */
 extern const struct fps_setting_type fps_type_flag;          /* bool */
 extern const struct fps_setting_type fps_type_count;         /* uint64_t */
+extern const struct fps_setting_type fps_type_integer;       /* int64_t */
 extern const struct fps_setting_type fps_type_real;          /* double */
 extern const struct fps_setting_type fps_type_text;          /* char *, not empty */
 extern const struct fps_setting_type fps_type_choice;        /* char *, one of `choices` */

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 /* The keys of a job that do not affect its model. */
-static const char *const setup_keys[] = {
-    "name",       "output",       "min_workers", "balance", "checkpoint_seconds",
-    "keep_input", "sync.backups", NULL};
+static const char *const setup_keys[] = {"name",       "output",       "min_workers",
+                                         "priority",   "balance",      "checkpoint_seconds",
+                                         "keep_input", "sync.backups", NULL};
 
 enum {
     CELL_COLUMNS = 40,

@@ -29,6 +29,7 @@ static void print_status(const json_t *status)
 {
     g_autofree char *uptime = fps_text_duration(fps_json_number_at(status, "uptime_seconds"));
     fps_print_field("server", "flexps %s, up %s", fps_json_text_at(status, "version"), uptime);
+    fps_print_field("user", "%s", fps_json_text_at(status, "user"));
     const json_t *urls = fps_json_at(status, "listen");
     for (size_t i = 0; i < json_array_size(urls); i++)
         if (json_is_string(json_array_get(urls, i)))

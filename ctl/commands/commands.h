@@ -14,7 +14,8 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
     fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls, fps_command_history,
     fps_command_reproduce, fps_command_export, fps_command_prune, fps_command_doctor,
     fps_command_slurm_task, fps_command_tables, fps_command_members, fps_command_tree,
-    fps_command_stream, fps_command_backup, fps_command_promote;
+    fps_command_stream, fps_command_backup, fps_command_promote, fps_command_users,
+    fps_command_share;
 
 /* The options of `generate`, for all kinds of data. */
 #define FPS_GENERATOR_OPTIONS                                                                      \

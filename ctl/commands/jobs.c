@@ -31,15 +31,13 @@ static void print_jobs(const json_t *summaries)
     fps_grid *grid = fps_grid_new("ID NAME APP OWNER STATE >ITERATIONS >TIME NOTE");
     for (size_t i = 0; i < json_array_size(summaries); i++) {
         const json_t *summary = json_array_get(summaries, i);
-        g_autofree char *time = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
         g_autofree char *detail = state_detail(summary);
         for (const char *const *key =
                  (const char *const[]){"id", "name", "app", "owner", "state", NULL};
              *key != NULL; key++)
             fps_grid_add(grid, "%s", fps_json_text_at(summary, *key));
-        fps_grid_add(grid, "%.0f", fps_json_number_at(summary, "iterations"));
-        fps_grid_add(grid, "%s", time);
-        fps_grid_add(grid, "%s", detail);
+        fps_add_progress_cells(grid, summary);
+        fps_grid_add(grid, "%s", fps_is_private(summary) ? "private" : detail);
     }
     fps_grid_print(grid);
 }

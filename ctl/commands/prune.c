@@ -20,54 +20,16 @@ enum {
     MAX_LISTED_IDS = 5,
 };
 
-struct unit {
-    const char *name;
-    double factor;
-};
-
-static const struct unit ages[] = {{"s", 1}, {"h", 3600}, {"d", 86400}, {"w", 604800}, {0}};
-static const struct unit sizes[] = {
-    {"B", 1},        {"K", 1e3}, {"KB", 1e3}, {"KiB", 0x1p10}, {"M", 1e6},  {"MB", 1e6},
-    {"MiB", 0x1p20}, {"G", 1e9}, {"GB", 1e9}, {"GiB", 0x1p30}, {"T", 1e12}, {"TB", 1e12},
-    {"TiB", 0x1p40}, {0}};
-
-/* NaN unless `text` is a number and one of the units. */
-static double read_quantity(const char *text, const struct unit *units)
-{
-    char *end = NULL;
-    double number =
-        g_ascii_isdigit(*text) && strpbrk(text, "xX") == NULL ? g_ascii_strtod(text, &end) : NAN;
-    for (; end != NULL && units->name != NULL; units++)
-        if (g_ascii_strcasecmp(end + strspn(end, " "), units->name) == 0)
-            return number * units->factor;
-    return NAN;
-}
-
 static bool read_age(const char *given, char **before, GError **error)
 {
     if (given == NULL)
         return true;
-    double seconds = read_quantity(given, ages);
-    if (isnan(seconds))
-        return fps_fail(error, FPS_INVALID,
-                        "--older-than: expected a number and s, h, d or w, as in 30d, not \"%s\"",
-                        given);
+    double seconds = 0;
+    if (!fps_option_age("older-than", given, &seconds, error))
+        return false;
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autoptr(GDateTime) then = g_date_time_add_seconds(now, -fmin(seconds, MAX_AGE_SECONDS));
     *before = fps_text_time(then);
-    return true;
-}
-
-static bool read_size(const char *given, struct fps_prune_request *request, GError **error)
-{
-    request->limited = given != NULL;
-    double size_bytes = given != NULL && strcmp(given, "0") != 0 ? read_quantity(given, sizes) : 0;
-    if (isnan(size_bytes))
-        return fps_fail(
-            error, FPS_INVALID,
-            "--max-size: expected a size with its unit, such as 500M, 50G or 2TiB, not \"%s\"",
-            given);
-    request->max_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
     return true;
 }
 
@@ -144,12 +106,14 @@ static bool print_runs_to_remove(fps_ctl *ctl, const json_t *ids, GError **error
 
 bool fps_command_prune(fps_ctl *ctl, GError **error)
 {
-    struct fps_prune_request request = {.dry_run = ctl->options.dry_run,
+    struct fps_prune_request request = {.limited = ctl->options.max_size != NULL,
+                                        .user = ctl->options.user,
+                                        .dry_run = ctl->options.dry_run,
                                         .unfetched = ctl->options.unfetched};
     g_autofree char *before = NULL;
     double timeout_seconds = 0;
     if (!read_age(ctl->options.older_than, &before, error) ||
-        !read_size(ctl->options.max_size, &request, error) ||
+        !fps_option_size("max-size", ctl->options.max_size, &request.max_bytes, error) ||
         !fps_option_timeout(ctl, &timeout_seconds, error) ||
         !fps_ctl_connect_to_history(ctl, error))
         return false;
@@ -160,7 +124,8 @@ bool fps_command_prune(fps_ctl *ctl, GError **error)
                            !print_runs_to_remove(ctl, fps_json_at(result, "removed"), error)))
         return false;
     fps_ctl_disconnect(ctl);
-    if (request.limited && fps_json_number_at(result, "kept_bytes") > (double)request.max_bytes)
+    if (request.limited && request.user == NULL &&
+        fps_json_number_at(result, "kept_bytes") > (double)request.max_bytes)
         fps_log("the store is still above %s, because jobs that have not %s need it",
                 ctl->options.max_size,
                 json_array_size(fps_json_at(result, "unfetched")) > 0 ? "ended or been fetched"

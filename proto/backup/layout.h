@@ -20,7 +20,7 @@
 #define FPS_BACKUP_UNFINISHED FPS_BACKUP_STATE "/unfinished"
 
 enum {
-    FPS_BACKUP_MAX_SMALL_BYTES = 1 << 20
+    FPS_BACKUP_MAX_SMALL_BYTES = 8 << 20 /* above the limits of the file `users` */
 };
 
 enum fps_backup_kind {

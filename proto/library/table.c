@@ -40,7 +40,7 @@ static flexps_status open_table(flexps *cluster, const char *name, const struct 
         return refusal;
     GError *error = NULL;
     *table = NULL;
-    if (!fps_check_table_name(name, &error))
+    if (!fps_check_table_reference(name, &error))
         return fps_status_from_error(NULL, error);
     *table = g_new0(flexps_table, 1);
     (*table)->cluster = g_atomic_rc_box_acquire(cluster);
@@ -144,7 +144,7 @@ flexps_status flexps_drop(flexps *cluster, const char *name)
     if (refusal != FLEXPS_OK)
         return refusal;
     GError *error = NULL;
-    if (!fps_check_table_name(name, &error))
+    if (!fps_check_table_reference(name, &error))
         return fps_status_from_error(NULL, error);
     drop(cluster, name, &error);
     return fps_status_from_error(name, error);

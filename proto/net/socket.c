@@ -188,6 +188,15 @@ void fps_socket_serve(fps_socket *socket)
     socket->serving = true;
 }
 
+void fps_socket_disconnect(fps_socket *socket, uint32_t connection)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&socket->lock);
+    const struct client *client =
+        g_hash_table_lookup(socket->connections, GUINT_TO_POINTER(connection));
+    if (client != NULL)
+        fps_connection_close(client->connection);
+}
+
 void fps_socket_stop_serving(fps_socket *socket)
 {
     g_rw_lock_writer_lock(&socket->hook_lock);

@@ -53,6 +53,9 @@ const char *fps_socket_listen(fps_socket *socket, const char *url, int mode, con
 /* Requests wait until this is called. */
 void fps_socket_serve(fps_socket *socket);
 
+/* Closes a connection, if it is still open. Any thread. */
+void fps_socket_disconnect(fps_socket *socket, uint32_t connection);
+
 /* No hook runs after this returns. Calls may still be answered. */
 void fps_socket_stop_serving(fps_socket *socket);
 void fps_socket_free(fps_socket *socket);

@@ -50,25 +50,64 @@ bool fps_token_load(const char *path, struct fps_token *token, GError **error)
     return length > 0 || fps_fail(error, FPS_INVALID, "%s: the token file is empty", path);
 }
 
+char *fps_token_text(const struct fps_token_secret *secret)
+{
+    struct fps_digest_text digits = fps_digest_text(&secret->random);
+    g_autofree char *text = token_text(digits.hex);
+    return g_strconcat(text, "\n", NULL);
+}
+
+struct fps_token fps_token_of(const struct fps_token_secret *secret)
+{
+    g_autofree char *line = fps_token_text(secret);
+    return (struct fps_token){fps_digest_of(line, strlen(line) - 1)};
+}
+
+bool fps_token_write(const char *path, const struct fps_token_secret *secret, GError **error)
+{
+    g_autofree char *line = fps_token_text(secret);
+    return g_file_set_contents_full(
+        path, line, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error);
+}
+
+bool fps_token_file_is_replaceable(const char *path)
+{
+    g_autofree char *text = NULL;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+           g_file_get_contents(path, &text, NULL, NULL) &&
+           (*text == '\0' || g_str_has_prefix(text, TOKEN_PREFIX));
+}
+
 bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
 {
-    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        struct fps_digest secret = fps_auth_nonce();
-        struct fps_digest_text digits = fps_digest_text(&secret);
-        g_autofree char *text = token_text(digits.hex);
-        g_autofree char *line = g_strconcat(text, "\n", NULL);
-        if (!g_file_set_contents_full(path, line, -1,
-                                      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                      0600, error))
-            return false;
-    }
-    return fps_token_load(path, token, error);
+    return (g_file_test(path, G_FILE_TEST_EXISTS) ||
+            fps_token_write(path, &(struct fps_token_secret){fps_auth_nonce()}, error)) &&
+           fps_token_load(path, token, error);
+}
+
+/* A pipe could be read only once. */
+static const char *reloadable_path(const char *token_file)
+{
+    if (token_file == NULL || !g_file_test(token_file, G_FILE_TEST_IS_REGULAR))
+        return NULL;
+    g_autofree char *path = g_canonicalize_filename(token_file, NULL);
+    return g_intern_string(path);
+}
+
+void fps_credentials_reload(struct fps_credentials *credentials)
+{
+    g_autoptr(GError) ignored = NULL;
+    struct fps_token token;
+    if (credentials->token_file != NULL &&
+        fps_token_load(credentials->token_file, &token, &ignored))
+        credentials->token = token;
 }
 
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error)
 {
     credentials->has_token = token_file != NULL;
+    credentials->token_file = reloadable_path(token_file);
     credentials->tls_dir = g_intern_string(tls_dir);
     if (tls_dir != NULL && !fps_tls_check(tls_dir, FPS_TLS_DIALS, error))
         return false;
@@ -90,7 +129,8 @@ static bool check_for(const struct fps_credentials *credentials, const char *url
            credentials->identity != NULL ||
            fps_fail(
                error, FPS_DENIED,
-               "tcp needs a token; give --token-file a copy of one from the server's state folder");
+               "tcp needs a token; give --token-file one from flexpsctl users add, or from the "
+               "server's state folder");
 }
 
 bool fps_credentials_check(const struct fps_credentials *credentials, const char *urls,

@@ -11,6 +11,16 @@ struct fps_token {
 /* Blanks around the text do not count. Errors are FPS_INVALID. */
 bool fps_token_load(const char *path, struct fps_token *token, GError **error);
 
+/* The text of a token that flexps makes, with a line end. */
+char *fps_token_text(const struct fps_token_secret *secret);
+struct fps_token fps_token_of(const struct fps_token_secret *secret);
+
+/* Replaces the file durably, with mode 0600. */
+bool fps_token_write(const char *path, const struct fps_token_secret *secret, GError **error);
+
+/* Whether the file is empty, or holds a token that flexps has made. */
+bool fps_token_file_is_replaceable(const char *path);
+
 /* As fps_token_load, after writing a random token with mode 0600 if there is none. */
 bool fps_token_ensure(const char *path, struct fps_token *token, GError **error);
 
@@ -18,7 +28,9 @@ bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
 struct fps_credentials {
     bool has_token;
     struct fps_token token;
-    const char *tls_dir; /* lasts as long as the process; NULL without TLS */
+    /* Both last as long as the process, or are NULL. Each connection reads them anew. */
+    const char *token_file, *tls_dir;
+    bool awaits_new_token; /* as a daemon does for a while, once its token has been replaced */
     /* In place of a token: a federation member's key pair, which must outlive the credentials, and
      * the replica's public key. */
     const struct fps_identity *identity;
@@ -29,6 +41,9 @@ struct fps_credentials {
  * would refuse. */
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error);
+
+/* Reads the token again, and keeps the one that it has if that fails. */
+void fps_credentials_reload(struct fps_credentials *credentials);
 
 /* Fails with FPS_DENIED, and says which option to give, if the credentials lack what `urls` call
  * for; and with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */

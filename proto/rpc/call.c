@@ -63,7 +63,7 @@ static bool prove_key(const struct fps_credentials *credentials, fps_channel *ch
 bool fps_channel_authenticate(fps_channel *channel, const char *url,
                               const struct fps_credentials *credentials, GError **error)
 {
-    if (fps_address_path(url) != NULL && credentials->identity == NULL)
+    if (fps_address_path(url) != NULL && credentials->identity == NULL && !credentials->has_token)
         return true;
     struct fps_handshake challenge = {0};
     if (!fps_channel_call(channel, FPS_AUTH_HELLO, NULL, &challenge, FPS_QUICK_MS, error))

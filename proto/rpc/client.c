@@ -15,6 +15,7 @@ enum {
     FIRST_REDIAL_MS = 1,
     REDIAL_GROWTH = 8, /* each pause grows by 1/8, so a server that starts is seen soon */
     MAX_REDIAL_MS = 250,
+    NEW_TOKEN_SECONDS = 10, /* see fps_credentials.awaits_new_token */
 };
 
 /* One address, which a thread keeps dialling. */
@@ -25,6 +26,8 @@ struct endpoint {
     fps_channel *channel; /* being dialled, or in use */
     bool up;              /* `channel` is connected and authenticated, and has the highest term */
     bool was_dialled;
+    struct fps_token token; /* that it last proved */
+    int64_t refused_us;     /* since when the server has refused that, or 0 */
     GError *dial_error; /* why the last dial failed; during a new dial, only a refusal is kept */
 };
 
@@ -61,22 +64,43 @@ static bool accept_term(struct endpoint *endpoint, struct fps_signed_term term, 
     return true;
 }
 
+/* A server that refuses a token which it has accepted before counts as unreachable for a while. */
+static bool authenticate(struct endpoint *endpoint, fps_channel *channel,
+                         const struct fps_credentials *credentials, GError **error)
+{
+    if (fps_channel_authenticate(channel, endpoint->url, credentials, error)) {
+        endpoint->refused_us = 0;
+        return true;
+    }
+    if (fps_error_status(*error) != FPS_DENIED || !credentials->awaits_new_token ||
+        !fps_digest_is_set(&endpoint->token.key))
+        return false;
+    int64_t now_us = g_get_monotonic_time();
+    endpoint->refused_us = endpoint->refused_us != 0 ? endpoint->refused_us : now_us;
+    return now_us - endpoint->refused_us < NEW_TOKEN_SECONDS * FPS_US_PER_SECOND &&
+           fps_error_recode(error, FPS_UNREACHABLE);
+}
+
 /* Called with the lock held, which it releases meanwhile. */
 static bool dial(struct endpoint *endpoint, GError **error)
 {
     fps_client *client = endpoint->client;
     fps_channel *channel = endpoint->channel;
     struct fps_signed_term ours = client->term, theirs = {0};
+    struct fps_credentials credentials = client->credentials;
     g_mutex_unlock(&client->lock);
-    fps_channel_use_tls(channel, client->credentials.tls_dir);
+    fps_credentials_reload(&credentials);
+    fps_channel_use_tls(channel, credentials.tls_dir);
     bool connected =
-        fps_credentials_check(&client->credentials, endpoint->url, error) &&
+        fps_credentials_check(&credentials, endpoint->url, error) &&
         fps_channel_dial(channel, endpoint->url, error) &&
-        fps_channel_authenticate(channel, endpoint->url, &client->credentials, error) &&
+        authenticate(endpoint, channel, &credentials, error) &&
         (client->endpoints.count == 1 ||
          fps_channel_call(channel, FPS_SERVER_TERM, &ours, &theirs, FPS_QUICK_MS, error));
     g_mutex_lock(&client->lock);
     endpoint->was_dialled = true;
+    if (connected)
+        endpoint->token = client->credentials.token = credentials.token;
     return connected && accept_term(endpoint, theirs, error);
 }
 
@@ -162,6 +186,7 @@ void fps_client_free(fps_client *client)
     FPS_EACH (endpoint, client->endpoints) {
         g_clear_pointer(&endpoint->reconnect_thread, g_thread_join);
         g_clear_error(&endpoint->dial_error);
+        sodium_memzero(&endpoint->token, sizeof endpoint->token);
     }
     fps_list_clear(client->endpoints);
     sodium_memzero(&client->credentials.token, sizeof client->credentials.token);
@@ -179,6 +204,13 @@ const char *fps_client_current_url(fps_client *client)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
     return client->current->url;
+}
+
+struct fps_digest fps_client_token_key(fps_client *client)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+    return fps_address_path(client->current->url) != NULL ? (struct fps_digest){0}
+                                                          : client->current->token.key;
 }
 
 /* Whether there is an endpoint for calls, which is then the current one. */

@@ -31,6 +31,9 @@ const char *fps_client_url(const fps_client *client);
 /* The one address that calls last went to. */
 const char *fps_client_current_url(fps_client *client);
 
+/* For fps_encrypt and fps_decrypt, on the connection to that address. */
+struct fps_digest fps_client_token_key(fps_client *client);
+
 /* Whether the connection is up, or comes up within `timeout_ms`. */
 bool fps_client_await(fps_client *client, int timeout_ms);
 

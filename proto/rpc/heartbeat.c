@@ -34,8 +34,21 @@ static struct fps_heartbeat_request identity_of(const fps_heartbeat *heartbeat)
                                           .incarnation = heartbeat->request.incarnation};
 }
 
+/* If the connection has changed its token meanwhile, the next reply has the users again. */
+static void take_users(fps_heartbeat *heartbeat, const struct fps_encrypted *encrypted)
+{
+    g_autoptr(fps_users) users = fps_users_new();
+    if (!fps_decrypt(encrypted, fps_client_token_key(heartbeat->client), &fps_users_schema, users,
+                     NULL))
+        return;
+    heartbeat->request.users_revision = users->revision;
+    heartbeat->options.on_users(heartbeat->options.self, users);
+}
+
 static void on_reply(fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply)
 {
+    if (heartbeat->options.on_users != NULL && fps_size_of(reply->users.data) > 0)
+        take_users(heartbeat, &reply->users);
     heartbeat->options.on_reply(heartbeat->options.self, reply, identity_of(heartbeat));
     if (heartbeat->id != reply->id)
         fps_log("joined %s as %s", fps_client_current_url(heartbeat->client),
@@ -130,26 +143,4 @@ void fps_heartbeat_stop(fps_heartbeat *heartbeat)
     if (heartbeat->refusal != NULL)
         g_error_free(heartbeat->refusal);
     g_free(heartbeat);
-}
-
-static struct fps_digest encipher(const struct fps_digest *text, const struct fps_digest *nonce,
-                                  const struct fps_token *admin)
-{
-    struct fps_digest result;
-    crypto_stream_xor(result.bytes, text->bytes, sizeof result.bytes, nonce->bytes,
-                      admin->key.bytes);
-    return result;
-}
-
-struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
-                                             const struct fps_token *admin)
-{
-    struct fps_digest nonce = fps_auth_nonce();
-    return (struct fps_encrypted_token){nonce, encipher(&token->key, &nonce, admin)};
-}
-
-struct fps_token fps_token_decrypt(const struct fps_encrypted_token *encrypted,
-                                   const struct fps_token *admin)
-{
-    return (struct fps_token){encipher(&encrypted->key, &encrypted->nonce, admin)};
 }

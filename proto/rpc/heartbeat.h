@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/rpc/client.h"
+#include "proto/rpc/users.h"
 
 typedef struct fps_heartbeat fps_heartbeat;
 
@@ -18,8 +19,9 @@ struct fps_heartbeat_options {
     void *self;
     struct fps_memory_limits limits;
     char *datasets; /* as in fps_heartbeat_request; NULL for none */
-    char *own_url;  /* this and the next: of a shard server */
+    char *own_url;  /* this and the rest: of a shard server */
     struct fps_server_load (*measure_load)(void *self);
+    void (*on_users)(void *self, fps_users *users); /* before `on_reply`, when they have changed */
 };
 
 /* The coordinator need not be up yet. */
@@ -36,10 +38,3 @@ bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method);
 
 /* Tells the coordinator that the daemon is leaving. */
 void fps_heartbeat_stop(fps_heartbeat *heartbeat);
-
-/* Encrypts a token under the administrator's, so that the administrator's token is enough to set up
- * a shard server. */
-struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
-                                             const struct fps_token *admin);
-struct fps_token fps_token_decrypt(const struct fps_encrypted_token *encrypted,
-                                   const struct fps_token *admin);

@@ -1,6 +1,7 @@
 #include "proto/rpc/methods.h"
 
 enum {
+    ANYONE = FPS_ROLE_ANYONE,
     USER = FPS_ROLE_USER,
     WORKER = FPS_ROLE_WORKER,
     ADMIN = FPS_ROLE_ADMIN,
@@ -8,8 +9,8 @@ enum {
 };
 
 const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
-    [FPS_AUTH_HELLO] = {"auth.hello", 0, NULL, &fps_handshake_schema},
-    [FPS_AUTH_PROVE] = {"auth.prove", 0, &fps_handshake_schema, &fps_handshake_schema},
+    [FPS_AUTH_HELLO] = {"auth.hello", ANYONE, NULL, &fps_handshake_schema},
+    [FPS_AUTH_PROVE] = {"auth.prove", ANYONE, &fps_handshake_schema, &fps_handshake_schema},
     [FPS_SERVER_STATUS] = {"server.status", USER, NULL, &fps_json_reply_schema},
     [FPS_SERVER_TERM] = {"server.term", USER | WORKER, &fps_signed_term_schema,
                          &fps_signed_term_schema},
@@ -72,9 +73,14 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_GROUP_LEAVE] = {"group.leave", USER, &fps_sync_request_schema, NULL},
     [FPS_JOB_SEND_BATCH] = {"job.feed", USER, &fps_stream_batch_schema, &fps_stream_batch_schema},
     [FPS_JOB_ASK] = {"job.ask", USER, &fps_stream_batch_schema, &fps_stream_batch_schema},
+    [FPS_USERS_LIST] = {"users.list", USER, NULL, &fps_json_reply_schema},
+    [FPS_USERS_ADD] = {"users.add", ADMIN, &fps_user_addition_schema, &fps_json_reply_schema},
+    [FPS_USERS_SET] = {"users.set", ADMIN, &fps_user_change_schema, &fps_json_reply_schema},
+    [FPS_USERS_REVOKE] = {"users.revoke", ADMIN, &fps_user_change_schema, &fps_json_reply_schema},
+    [FPS_USERS_SHARE] = {"users.share", USER, &fps_share_request_schema, &fps_json_reply_schema},
     [FPS_BACKUP_BEGIN] = {"backup.begin", ADMIN, &fps_backup_begin_schema,
                           &fps_backup_snapshot_schema},
-    [FPS_BACKUP_LIST] = {"backup.list", ADMIN, &fps_backup_list_schema, &fps_backup_sealed_schema},
+    [FPS_BACKUP_LIST] = {"backup.list", ADMIN, &fps_backup_list_schema, &fps_encrypted_schema},
     [FPS_BACKUP_READ] = {"backup.read", ADMIN, &fps_backup_pieces_schema,
                          &fps_backup_pieces_schema},
     [FPS_BACKUP_PAGES] = {"backup.pages", ADMIN, &fps_backup_pages_schema,

@@ -4,14 +4,17 @@
 #include "proto/federation/messages.h"
 #include "proto/wire/backup.h"
 #include "proto/wire/named_table.h"
+#include "proto/wire/users.h"
 
-/* What a connection has proved. An administrator may do what the others may. */
+/* What a connection has proved. An administrator may do what users and workers may. Stored, so
+ * the numbers never change. */
 enum fps_role {
     FPS_ROLE_NONE = 0,
     FPS_ROLE_USER = 1,
     FPS_ROLE_WORKER = 2,
     FPS_ROLE_ADMIN = 7,
-    FPS_ROLE_MEMBER = 8, /* of a federation, by its key; no token gives that */
+    FPS_ROLE_MEMBER = 8,  /* of a federation, by its key; no token gives that */
+    FPS_ROLE_ANYONE = 16, /* for methods that need no proof */
 };
 
 enum fps_method {
@@ -69,6 +72,11 @@ enum fps_method {
     FPS_GROUP_LEAVE,
     FPS_JOB_SEND_BATCH,
     FPS_JOB_ASK,
+    FPS_USERS_LIST,
+    FPS_USERS_ADD,
+    FPS_USERS_SET,
+    FPS_USERS_REVOKE,
+    FPS_USERS_SHARE,
     FPS_BACKUP_BEGIN,
     FPS_BACKUP_LIST,
     FPS_BACKUP_READ,
@@ -85,7 +93,7 @@ enum fps_method {
 
 struct fps_method_info {
     const char *name;
-    unsigned roles; /* any one of these will do; none means anybody */
+    unsigned roles; /* any one of these will do; a handler checks whose job or table it is */
     const struct fps_wire_schema *request;
     const struct fps_wire_schema *reply;
 };

@@ -5,8 +5,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define REPLICA_ADVICE "it is a replica of a federation, so it needs --members and --key"
-
 enum {
     MAX_HEADER_BYTES = 256,
     MAX_HOLD_MS = 30000,
@@ -20,13 +18,6 @@ struct fps_route {
     void *self;
 };
 
-/* What a connection has proved. */
-struct auth_state {
-    struct fps_digest challenge;
-    enum fps_role role;
-    size_t member;
-};
-
 struct hangup_hook {
     fps_work_queue *queue;
     fps_work_fn *call;
@@ -37,12 +28,14 @@ struct fps_service {
     fps_socket *socket;
     struct fps_route routes[FPS_METHOD_COUNT];
     atomic_bool refuses_all;
-    bool has_tokens;
-    struct fps_tokens tokens;
-    const fps_local_member *local_member; /* or NULL */
+    fps_authenticator *authenticator;
+    bool is_replica;
     FPS_LIST(struct hangup_hook) hangups;
-    GMutex lock;
-    GHashTable *auth_states; /* by connection */
+    struct {
+        fps_work_queue *queue;
+        fps_register_fn *call; /* or NULL */
+        void *self;
+    } unknown_uids;
 };
 
 static void send_reply(fps_request *request, fps_frame *frame)
@@ -52,6 +45,7 @@ static void send_reply(fps_request *request, fps_frame *frame)
         fps_wire_clear(request->route->info->request, request->body);
     g_free(request->body);
     g_bytes_unref(request->message);
+    fps_users_unref(request->caller.users);
     g_free(request);
 }
 
@@ -82,6 +76,12 @@ void fps_request_reply(fps_request *request, const void *reply)
         fps_request_fail(request, error);
 }
 
+void fps_request_reply_json(fps_request *request, json_t *value)
+{
+    g_autofree char *json = fps_json_line(value);
+    fps_request_reply(request, &(struct fps_json_reply){json});
+}
+
 void fps_request_finish(fps_request *request, const void *reply, GError *error)
 {
     if (error == NULL)
@@ -96,101 +96,48 @@ int64_t fps_request_hold_until_us(const fps_request *request, uint64_t wait_ms)
     return request->arrived_us + MIN(asked_us, (request->deadline_us - request->arrived_us) / 2);
 }
 
-static void on_hello(void *self, fps_request *request)
+struct fps_digest fps_request_token_key(const fps_request *request)
 {
-    fps_service *service = self;
-    struct fps_handshake reply = {.nonce = fps_auth_nonce()};
-    g_mutex_lock(&service->lock);
-    g_hash_table_insert(
-        service->auth_states, GUINT_TO_POINTER(request->peer.connection),
-        g_memdup2(&(struct auth_state){.challenge = reply.nonce}, sizeof(struct auth_state)));
-    g_mutex_unlock(&service->lock);
+    return request->peer.over_ipc ? (struct fps_digest){0} : request->caller.user->token.key;
+}
+
+static void on_hello(void *authenticator, fps_request *request)
+{
+    struct fps_handshake reply =
+        fps_authenticator_challenge(authenticator, request->peer.connection);
     fps_request_reply(request, &reply);
 }
 
-static bool check_key(const fps_local_member *local_member, struct auth_state *auth,
-                      const struct fps_auth_transcript *transcript,
-                      const struct fps_handshake *handshake)
+static void on_prove(void *authenticator, fps_request *request)
 {
-    FPS_EACH (member, local_member->members.all) {
-        if (fps_digest_equal(&member->key, &handshake->key) &&
-            fps_signature_verify(&handshake->signature, &member->key,
-                                 fps_auth_transcript_text(transcript, FPS_CLIENT_PROVES))) {
-            auth->role = FPS_ROLE_MEMBER;
-            auth->member = (size_t)(member - local_member->members.all.at);
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool check_proof(const fps_service *service, struct auth_state *auth,
-                        const struct fps_handshake *handshake, struct fps_handshake *reply)
-{
-    const struct fps_token *tokens[] = {&service->tokens.admin, &service->tokens.user,
-                                        &service->tokens.worker};
-    const enum fps_role roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
-    struct fps_digest challenge = auth->challenge;
-    auth->challenge = fps_auth_nonce(); /* one guess for each challenge */
-    if (service->local_member != NULL) {
-        struct fps_auth_transcript transcript = {challenge, handshake->nonce,
-                                                 service->local_member->identity.key};
-        if (!check_key(service->local_member, auth, &transcript, handshake))
-            return false;
-        reply->signature = fps_sign(&service->local_member->identity,
-                                    fps_auth_transcript_text(&transcript, FPS_SERVER_PROVES));
-        return true;
-    }
-    for (size_t i = 0; service->has_tokens && i < G_N_ELEMENTS(tokens); i++) {
-        struct fps_digest expected =
-            fps_auth_proof(tokens[i], FPS_CLIENT_PROVES, &challenge, &handshake->nonce);
-        if (fps_auth_matches(&handshake->proof, &expected)) {
-            auth->role = roles[i];
-            reply->proof =
-                fps_auth_proof(tokens[i], FPS_SERVER_PROVES, &challenge, &handshake->nonce);
-            return true;
-        }
-    }
-    return false;
-}
-
-static const char *why_refused(const fps_service *service, const struct fps_handshake *handshake)
-{
-    bool has_key = fps_digest_is_set(&handshake->key);
-    if (service->local_member == NULL)
-        return has_key ? "it is no replica of a federation"
-                       : "the token is not one of this server's";
-    return has_key
-               ? "its membership file does not list the key, or gives it another key than ours does"
-               : REPLICA_ADVICE;
-}
-
-static void on_prove(void *self, fps_request *request)
-{
-    fps_service *service = self;
     struct fps_handshake reply = {0};
-    g_mutex_lock(&service->lock);
-    struct auth_state *auth =
-        g_hash_table_lookup(service->auth_states, GUINT_TO_POINTER(request->peer.connection));
-    bool proved = auth != NULL && check_proof(service, auth, request->body, &reply);
-    g_mutex_unlock(&service->lock);
-    if (!proved) {
-        fps_request_refuse(request, FPS_DENIED, "%s", why_refused(service, request->body));
-        return;
-    }
-    fps_server_call_set_authenticated(request->call);
-    fps_request_reply(request, &reply);
+    GError *error = NULL;
+    if (fps_authenticator_check(authenticator, request->peer.connection, request->body, &reply,
+                                &error))
+        fps_server_call_set_authenticated(request->call);
+    fps_request_finish(request, &reply, error);
 }
 
-static enum fps_role role_of(fps_service *service, fps_request *request)
+/* The administrator's role includes those of users and workers, but a method for administrators
+ * admits no other role. */
+static bool check_role(const fps_request *request, GError **error)
 {
-    if (request->peer.over_ipc && service->local_member == NULL)
-        return FPS_ROLE_ADMIN;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-    const struct auth_state *auth =
-        g_hash_table_lookup(service->auth_states, GUINT_TO_POINTER(request->peer.connection));
-    request->member = auth != NULL ? auth->member : 0;
-    return auth != NULL ? auth->role : FPS_ROLE_NONE;
+    const struct fps_principal *caller = &request->caller;
+    const struct fps_method_info *info = request->route->info;
+    if (info->roles == FPS_ROLE_ANYONE ||
+        (info->roles == FPS_ROLE_ADMIN ? caller->role == FPS_ROLE_ADMIN
+                                       : (caller->role & info->roles) != 0))
+        return true;
+    if (caller->user != NULL)
+        return fps_fail(error, FPS_DENIED, "%s has the role %s, and so may not call %s",
+                        caller->user->name, fps_role_name(caller->role), info->name);
+    const struct fps_user *revoked =
+        request->peer.uid >= 0 && !caller->is_unknown_uid
+            ? fps_users_find_uid(caller->users, (uint64_t)request->peer.uid)
+            : NULL;
+    return revoked != NULL && revoked->is_revoked
+               ? fps_fail(error, FPS_DENIED, "the user %s has been revoked", revoked->name)
+               : fps_fail(error, FPS_DENIED, "prove a token first");
 }
 
 static bool find_route(fps_service *service, const struct fps_request_header *header,
@@ -206,22 +153,10 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     for (size_t i = 0; i < FPS_METHOD_COUNT && request->route == NULL; i++)
         if (service->routes[i].handler != NULL && strcmp(fps_methods[i].name, header->method) == 0)
             request->route = &service->routes[i];
-    if (request->route == NULL && service->local_member != NULL &&
-        role_of(service, request) == FPS_ROLE_NONE)
-        return fps_fail(error, FPS_DENIED, REPLICA_ADVICE);
-    if (request->route == NULL)
-        return fps_fail(error, FPS_UNSUPPORTED, "the server has no method \"%s\"", header->method);
-
-    enum fps_role role = request->role = role_of(service, request);
-    unsigned needed = request->route->info->roles;
-    if (role == FPS_ROLE_NONE && needed != 0)
-        return fps_fail(error, FPS_DENIED, "prove a token first");
-    /* The administrator's role includes the others, but a method for administrators admits no other
-     * role. */
-    if (needed == FPS_ROLE_ADMIN ? role != FPS_ROLE_ADMIN : needed != 0 && (role & needed) == 0)
-        return fps_fail(error, FPS_DENIED, "a %s token may not call %s",
-                        role == FPS_ROLE_USER ? "user" : "worker", header->method);
-    return true;
+    if (request->route == NULL && service->is_replica && request->caller.role == FPS_ROLE_NONE)
+        return fps_fail(error, FPS_DENIED, FPS_REPLICA_ADVICE);
+    return request->route != NULL ||
+           fps_fail(error, FPS_UNSUPPORTED, "the server has no method \"%s\"", header->method);
 }
 
 /* Reads the header, and leaves the body in `request->message`. */
@@ -262,13 +197,10 @@ static void serve(G_GNUC_UNUSED void *self, void *data)
         fps_request_fail(request, error);
 }
 
-static void on_request(void *self, fps_server_call *call, struct fps_peer peer, GBytes *message)
+static void dispatch(fps_request *request)
 {
-    fps_request *request = g_new(fps_request, 1);
-    *request = (fps_request){
-        .peer = peer, .call = call, .message = message, .arrived_us = g_get_monotonic_time()};
     GError *error = NULL;
-    if (!read_header(self, request, &error))
+    if (!check_role(request, &error))
         fps_request_fail(request, error);
     else if (request->route->queue == NULL)
         serve(NULL, request);
@@ -276,44 +208,93 @@ static void on_request(void *self, fps_server_call *call, struct fps_peer peer, 
         fps_work_queue_post(request->route->queue, serve, NULL, request);
 }
 
+/* The connection may have closed meanwhile, so nothing is recorded for it here. */
+static void register_and_dispatch(void *self, void *data)
+{
+    fps_service *service = self;
+    fps_request *request = data;
+    struct fps_principal *caller = &request->caller;
+    uint64_t uid = (uint64_t)request->peer.uid;
+    GError *error = NULL;
+    if (!service->unknown_uids.call(service->unknown_uids.self, uid, &error)) {
+        fps_request_fail(request, error);
+        return;
+    }
+    fps_users_unref(caller->users);
+    *caller = (struct fps_principal){.users = fps_service_users(service)};
+    const struct fps_user *user = fps_users_find_uid(caller->users, uid);
+    if (user != NULL && !user->is_revoked)
+        *caller = (struct fps_principal){(enum fps_role)user->role, caller->users, .user = user};
+    dispatch(request);
+}
+
+static void on_request(void *self, fps_server_call *call, struct fps_peer peer, GBytes *message)
+{
+    fps_service *service = self;
+    fps_request *request = g_new(fps_request, 1);
+    *request = (fps_request){.peer = peer,
+                             .caller = fps_authenticator_identify(service->authenticator, peer),
+                             .call = call,
+                             .message = message,
+                             .arrived_us = g_get_monotonic_time()};
+    GError *error = NULL;
+    if (request->caller.was_refused)
+        fps_socket_disconnect(service->socket, peer.connection);
+    if (!read_header(service, request, &error))
+        fps_request_fail(request, error);
+    else if (request->caller.was_refused)
+        fps_request_refuse(request, FPS_UNREACHABLE, "the connection has been closed");
+    else if (request->caller.is_unknown_uid && service->unknown_uids.call != NULL &&
+             request->route->info->roles != FPS_ROLE_ANYONE)
+        fps_work_queue_post(service->unknown_uids.queue, register_and_dispatch, service, request);
+    else
+        dispatch(request);
+}
+
 static void on_hangup(void *self, uint32_t connection)
 {
     fps_service *service = self;
-    g_mutex_lock(&service->lock);
-    g_hash_table_remove(service->auth_states, GUINT_TO_POINTER(connection));
-    g_mutex_unlock(&service->lock);
+    fps_authenticator_forget(service->authenticator, connection);
     FPS_EACH (hook, service->hangups)
         fps_work_queue_post(hook->queue, hook->call, hook->self, GUINT_TO_POINTER(connection));
 }
 
-fps_service *fps_service_new(const struct fps_tokens *tokens)
+fps_service *fps_service_new(fps_users *users, const fps_local_member *local_member)
 {
     fps_service *service = g_new0(fps_service, 1);
-    service->has_tokens = tokens != NULL;
-    if (tokens != NULL)
-        service->tokens = *tokens;
-    service->auth_states = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    fps_service_route(service, FPS_AUTH_HELLO, NULL, on_hello, service);
-    fps_service_route(service, FPS_AUTH_PROVE, NULL, on_prove, service);
+    g_autoptr(fps_users) nobody = fps_users_new();
+    service->authenticator = fps_authenticator_new(users != NULL ? users : nobody, local_member);
+    service->is_replica = local_member != NULL;
+    fps_service_route(service, FPS_AUTH_HELLO, NULL, on_hello, service->authenticator);
+    fps_service_route(service, FPS_AUTH_PROVE, NULL, on_prove, service->authenticator);
     service->socket = fps_socket_new(&(struct fps_socket_hooks){on_request, on_hangup, service});
     return service;
 }
 
-void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens)
+fps_users *fps_service_users(fps_service *service)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-    service->has_tokens = true;
-    service->tokens = *tokens;
+    return fps_authenticator_users(service->authenticator);
+}
+
+void fps_service_set_users(fps_service *service, fps_users *users, uint32_t spared)
+{
+    g_autoptr(GArray) refused = fps_authenticator_set_users(service->authenticator, users);
+    for (guint i = 0; i < refused->len; i++)
+        if (g_array_index(refused, uint32_t, i) != spared)
+            fps_socket_disconnect(service->socket, g_array_index(refused, uint32_t, i));
+}
+
+void fps_service_on_unknown_uid(fps_service *service, fps_work_queue *queue, fps_register_fn *call,
+                                void *self)
+{
+    service->unknown_uids.queue = queue;
+    service->unknown_uids.call = call;
+    service->unknown_uids.self = self;
 }
 
 void fps_service_refuse_all(fps_service *service)
 {
     service->refuses_all = true;
-}
-
-void fps_service_allow_members(fps_service *service, const fps_local_member *local_member)
-{
-    service->local_member = local_member;
 }
 
 void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *queue,
@@ -336,8 +317,7 @@ fps_socket *fps_service_socket(fps_service *service)
 void fps_service_free(fps_service *service)
 {
     fps_socket_free(service->socket);
-    g_hash_table_unref(service->auth_states);
-    sodium_memzero(&service->tokens, sizeof service->tokens);
+    fps_authenticator_free(service->authenticator);
     fps_list_clear(service->hangups);
     g_free(service);
 }

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "common/base/work_queue.h"
-#include "proto/federation/members.h"
-#include "proto/net/transport.h"
+#include "proto/rpc/authenticator.h"
 
 typedef struct fps_service fps_service;
 
@@ -13,8 +12,7 @@ typedef struct fps_request {
     void *body; /* the method's request struct; a handler may steal its parts */
     enum fps_method method;
     struct fps_peer peer;
-    enum fps_role role;
-    size_t member; /* who is calling, if the method is for members */
+    struct fps_principal caller;
 
     const struct fps_route *route;
     fps_server_call *call;
@@ -26,22 +24,27 @@ typedef struct fps_request {
 /* Must answer `request`, now or later and from any thread. */
 typedef void fps_handler(void *self, fps_request *request);
 
-struct fps_tokens {
-    struct fps_token admin, user, worker;
-};
+/* A service admits the `users`, or else as a replica the members of a federation. One of the two is
+ * NULL. `local_member` must outlive the service. */
+fps_service *fps_service_new(fps_users *users, const fps_local_member *local_member);
 
-/* With NULL `tokens`, only ipc peers are let in. */
-fps_service *fps_service_new(const struct fps_tokens *tokens);
+/* The current users, which the caller unrefs. Any thread. */
+fps_users *fps_service_users(fps_service *service);
 
-/* Replaces the tokens that new connections may prove. Any thread. */
-void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
+/* Replaces the users, and closes the connections whose proof no longer holds. `spared` is a
+ * connection that still awaits its reply, or 0; that is closed at its next call. Any thread. */
+void fps_service_set_users(fps_service *service, fps_users *users, uint32_t spared);
+
+/* Makes `uid` a user's, with fps_service_set_users. It may block. */
+typedef bool fps_register_fn(void *self, uint64_t uid, GError **error);
+
+/* Has `call` run on `queue` before the first call of an ipc peer whose uid no user has. Otherwise
+ * such a peer is refused. Call before the socket serves. */
+void fps_service_on_unknown_uid(fps_service *service, fps_work_queue *queue, fps_register_fn *call,
+                                void *self);
 
 /* From now on, every call fails as if the server could not be reached. Any thread. */
 void fps_service_refuse_all(fps_service *service);
-
-/* Lets the members of a federation authenticate. Call before the socket serves. `local_member` must
- * outlive the service. */
-void fps_service_allow_members(fps_service *service, const fps_local_member *local_member);
 
 /* Set routes before the socket serves. */
 void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *queue,
@@ -58,6 +61,9 @@ void fps_service_free(fps_service *service);
 /* `reply` is the method's reply struct, or NULL for an empty one. It is only read. */
 void fps_request_reply(fps_request *request, const void *reply);
 
+/* For a method whose reply is an fps_json_reply. Takes `value`. */
+void fps_request_reply_json(fps_request *request, json_t *value);
+
 /* Takes `error`. */
 void fps_request_fail(fps_request *request, GError *error);
 void fps_request_refuse(fps_request *request, enum fps_status status, const char *format, ...)
@@ -65,6 +71,9 @@ void fps_request_refuse(fps_request *request, enum fps_status status, const char
 
 /* Replies if `error` is NULL, and otherwise fails with it. */
 void fps_request_finish(fps_request *request, const void *reply, GError *error);
+
+/* For fps_encrypt and fps_decrypt. */
+struct fps_digest fps_request_token_key(const fps_request *request);
 
 /* When a long poll that asked for `wait_ms` must be answered. */
 int64_t fps_request_hold_until_us(const fps_request *request, uint64_t wait_ms);

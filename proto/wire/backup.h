@@ -54,12 +54,6 @@ struct fps_backup_files {
     uint64_t next;
 };
 
-/* An encoded fps_backup_files. It may hold tokens, so it is encrypted except over ipc. */
-struct fps_backup_sealed {
-    struct fps_digest nonce; /* unset if it is not encrypted */
-    GBytes *data;
-};
-
 /* A request has the `path` and `offset`, and its reply the rest. */
 struct fps_backup_piece {
     char *path;
@@ -90,8 +84,8 @@ struct fps_backup_end {
 };
 
 extern const struct fps_wire_schema fps_backup_begin_schema, fps_backup_snapshot_schema,
-    fps_backup_list_schema, fps_backup_files_schema, fps_backup_sealed_schema,
-    fps_backup_pieces_schema, fps_backup_pages_schema, fps_backup_end_schema;
+    fps_backup_list_schema, fps_backup_files_schema, fps_backup_pieces_schema,
+    fps_backup_pages_schema, fps_backup_end_schema;
 
 static inline uint64_t fps_backup_group_count(uint64_t pages)
 {
@@ -115,9 +109,3 @@ static inline struct fps_digest fps_backup_digest_of_all(const struct fps_digest
 {
     return count > 0 ? fps_digest_of(digests, count * sizeof *digests) : (struct fps_digest){0};
 }
-
-/* `admin` is the key of the administrator's token, or NULL over ipc. The caller unrefs `data`. */
-struct fps_backup_sealed fps_backup_seal(const struct fps_backup_files *files,
-                                         const struct fps_digest *admin);
-bool fps_backup_unseal(const struct fps_backup_sealed *sealed, const struct fps_digest *admin,
-                       struct fps_backup_files *files, GError **error);

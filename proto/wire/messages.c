@@ -33,6 +33,7 @@ FPS_WIRE_SCHEMA(fps_heartbeat_request,
     FPS_FIELD("used_bytes", fps_heartbeat_request, load.used_bytes, UINT),
     FPS_FIELD("bytes_per_second", fps_heartbeat_request, load.bytes_per_second, UINT),
     FPS_FIELD("client_bytes", fps_heartbeat_request, load.client_bytes, UINT),
+    FPS_FIELD("users_revision", fps_heartbeat_request, users_revision, UINT),
     FPS_FIELD("datasets", fps_heartbeat_request, datasets, TEXT));
 
 FPS_WIRE_SCHEMA(fps_heartbeat_reply,
@@ -42,8 +43,7 @@ FPS_WIRE_SCHEMA(fps_heartbeat_reply,
     FPS_FIELD("gaugings", fps_heartbeat_reply, calibration_epoch, UINT),
     FPS_FIELD("available_bytes", fps_heartbeat_reply, available_bytes, UINT),
     FPS_FIELD("store_epoch", fps_heartbeat_reply, store_epoch, UINT),
-    FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
-    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
+    FPS_NESTED("users", fps_heartbeat_reply, users, STRUCT, fps_encrypted));
 
 FPS_WIRE_SCHEMA(fps_calibration_report,
     FPS_NESTED("worker", fps_calibration_report, worker, STRUCT, fps_heartbeat_request),
@@ -73,6 +73,7 @@ FPS_WIRE_SCHEMA(fps_task,
     FPS_PACKED("exports", fps_task, exports),
     FPS_PACKED("weights", fps_task, weights),
     FPS_FIELD("lingers", fps_task, carries_over, BOOL),
+    FPS_FIELD("owner_weight", fps_task, owner_weight, REAL),
     FPS_FIELD("effort", fps_task, work_fraction, REAL),
     FPS_FIELD("accepted", fps_task, accepted, UINT),
     FPS_FIELD("feed", fps_task, batch, BYTES));
@@ -160,7 +161,8 @@ FPS_WIRE_SCHEMA(fps_prune_request,
     FPS_FIELD("limited", fps_prune_request, limited, BOOL),
     FPS_FIELD("most_bytes", fps_prune_request, max_bytes, UINT),
     FPS_FIELD("dry_run", fps_prune_request, dry_run, BOOL),
-    FPS_FIELD("unfetched", fps_prune_request, unfetched, BOOL));
+    FPS_FIELD("unfetched", fps_prune_request, unfetched, BOOL),
+    FPS_FIELD("user", fps_prune_request, user, TEXT));
 
 static FPS_WIRE_SCHEMA(fps_input_record,
     FPS_FIELD("key", fps_input_record, key, TEXT),
@@ -171,6 +173,7 @@ static FPS_WIRE_SCHEMA(fps_input_record,
 FPS_WIRE_SCHEMA(fps_submission,
     FPS_FIELD("id", fps_submission, id, TEXT),
     FPS_FIELD("owner", fps_submission, owner, TEXT),
+    FPS_FIELD("is_owner_proved", fps_submission, is_owner_proved, BOOL),
     FPS_FIELD("job", fps_submission, job, TEXT),
     FPS_FIELD("plan", fps_submission, plan, PLAIN),
     FPS_FIELD("prepare_seconds", fps_submission, prepare_seconds, REAL),

@@ -9,6 +9,7 @@
 #include "common/os/calibration.h"
 #include "common/os/memory/memory_limits.h"
 #include "proto/rpc/keys.h"
+#include "proto/wire/encrypted.h"
 #include "proto/wire/tables.h"
 
 #define FPS_PROTOCOL_VERSION 2
@@ -35,11 +36,6 @@ struct fps_handshake {
     struct fps_digest proof;
     struct fps_digest key; /* a federation member's, proved by `signature` instead of `proof` */
     struct fps_signature signature;
-};
-
-struct fps_encrypted_token {
-    struct fps_digest nonce;
-    struct fps_digest key;
 };
 
 /* See proto/rpc/term.h. */
@@ -72,16 +68,16 @@ struct fps_heartbeat_request {
     uint64_t wait_ms;
     char *version, *cpu;
     char *datasets; /* the names of the worker's datasets, separated by spaces */
-    char *url;      /* this and the next: of a shard server */
+    char *url;      /* this and the rest: of a shard server */
     struct fps_server_load load;
+    uint64_t users_revision; /* of the users that it has */
 };
 
 struct fps_heartbeat_reply {
     uint64_t id;         /* changes if the daemon was declared dead */
     uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
-    /* For a shard server; see fps_token_encrypt. */
-    struct fps_encrypted_token worker_token, user_token;
+    struct fps_encrypted users; /* an fps_users, for a shard server that has another revision */
     uint64_t calibration_epoch; /* when this changes, the worker must calibrate itself */
     uint64_t available_bytes;   /* of memory, for all its runs together */
     uint64_t store_epoch;       /* changes when blobs have been removed from the store */
@@ -126,6 +122,7 @@ struct fps_task {
     FPS_LIST(uint64_t) exports; /* units whose new state must be pushed too */
     FPS_LIST(double) weights; /* under a cyclic code, one for each unit, to multiply its terms by */
     bool carries_over;        /* it may outlast its round, and reads rows of any round */
+    double owner_weight;      /* of the job's owner, by which the worker divides its time */
     double work_fraction;     /* how much of its usual work a slow site is to do; 0 for all */
     uint64_t accepted;        /* the worker's latest attempt that was accepted */
     GBytes *batch;            /* a stream's data, if the step takes a batch */
@@ -222,6 +219,7 @@ struct fps_prune_request {
     uint64_t max_bytes;
     bool dry_run;
     bool unfetched; /* also remove results that nobody has fetched */
+    char *user; /* unless empty, only this owner's runs are removed, and count towards the size */
 };
 
 /* Jobs */
@@ -246,8 +244,9 @@ struct fps_archived_files {
 };
 
 struct fps_submission {
-    char *id; /* chosen by the client, so that a repeated submission is one job */
-    char *owner;
+    char *id;    /* chosen by the client, so that a repeated submission is one job */
+    char *owner; /* the server puts in who has called, and sets `is_owner_proved` */
+    bool is_owner_proved;
     char *job;
     struct fps_digest plan;
     double prepare_seconds;
@@ -268,7 +267,7 @@ struct fps_run_description {
 };
 
 struct fps_job_query {
-    char *id;          /* an id, a unique prefix of one, or a name */
+    char *id;          /* an id, a unique prefix of one, a name, or OWNER/NAME */
     uint64_t revision; /* wait while the record is at this revision */
     uint64_t wait_ms;
 };

@@ -36,6 +36,9 @@ static inline uint64_t fps_client_memory_bytes(uint64_t client_bytes)
 /* Refuses a name that is unsafe as a folder name or a command-line argument. */
 bool fps_check_table_name(const char *name, GError **error);
 
+/* The same for NAME or OWNER/NAME. */
+bool fps_check_table_reference(const char *reference, GError **error);
+
 /* Refuses what is out of bounds or would have no effect, and fills in `momentum`. */
 bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error);
 
@@ -96,13 +99,15 @@ bool fps_check_state(const struct flexps_spec *spec, const void *state, size_t c
 /* From clients to the coordinator */
 
 struct fps_table_query {
-    char *name;
+    char *name;  /* or OWNER/NAME */
     uint64_t id; /* 0 for whichever table has the name */
     bool create;
     struct flexps_spec spec;
     uint64_t run;     /* that the caller has been using */
     uint64_t version; /* the latest that it has pushed or pulled */
     bool keys_only;   /* of a snapshot */
+
+    bool only_checks_spec; /* not sent: `create` makes no table */
 };
 
 struct fps_table_description {

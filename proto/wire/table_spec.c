@@ -1,6 +1,7 @@
 /* Validation of a named table's spec, and of the rows in a call. Clients and servers both run these
  * checks. */
 #include "proto/wire/named_table.h"
+#include "proto/wire/users.h"
 
 #include <inttypes.h>
 
@@ -21,6 +22,15 @@ bool fps_check_table_name(const char *name, GError **error)
                     "a table's name has from 1 to %d ASCII letters, digits, \"_\", \".\" and "
                     "\"-\", and starts with neither of the last two",
                     FPS_MAX_TABLE_NAME_BYTES);
+}
+
+bool fps_check_table_reference(const char *reference, GError **error)
+{
+    const char *slash = reference != NULL ? strchr(reference, '/') : NULL;
+    g_autofree char *owner =
+        slash != NULL ? g_strndup(reference, (size_t)(slash - reference)) : NULL;
+    return fps_check_table_name(
+        owner != NULL && fps_check_user_name(owner, NULL) ? slash + 1 : reference, error);
 }
 
 static bool is_within(double value, double min, double max)

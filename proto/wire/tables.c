@@ -136,8 +136,10 @@ FPS_WIRE_SCHEMA(fps_open,
     FPS_FIELD("plan", fps_open, plan, BYTES),
     FPS_FIELD("has_states", fps_open, has_states, BOOL),
     FPS_FIELD("memory_bytes", fps_open, memory_bytes, UINT),
+    FPS_FIELD("quota_bytes", fps_open, quota_bytes, UINT),
     FPS_FIELD("is_update", fps_open, is_update, BOOL),
     FPS_FIELD("name", fps_open, name, TEXT),
+    FPS_FIELD("owner", fps_open, owner, TEXT),
     FPS_NESTED("spec", fps_open, spec, STRUCT, flexps_spec));
 
 static FPS_WIRE_SCHEMA(fps_accepted,

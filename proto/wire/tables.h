@@ -109,9 +109,10 @@ struct fps_open {
     GBytes *roles;        /* a byte for each shard */
     GBytes *plan;         /* of a job, as stored */
     bool has_states;
-    bool is_update; /* the server must have all but the incoming shards already */
-    char *name;     /* or else of a client's table */
+    bool is_update;     /* the server must have all but the incoming shards already */
+    char *name, *owner; /* or else of a client's table */
     struct flexps_spec spec;
+    uint64_t quota_bytes;  /* to which its owner's quota lets it grow; 0 for no limit */
     uint64_t memory_bytes; /* that a job has reserved for all its shards */
 };
 

@@ -158,8 +158,8 @@ static void list_files(void *self, fps_request *request)
     struct fps_backup_files files = {0};
     GError *error = NULL;
     fps_file_snapshot_list(snapshot->files, request->body, &files, &error);
-    struct fps_backup_sealed reply =
-        fps_backup_seal(&files, request->peer.over_ipc ? NULL : &service->server->tokens.admin.key);
+    struct fps_encrypted reply = /* since the files include tokens */
+        fps_encrypt(&fps_backup_files_schema, &files, fps_request_token_key(request));
     fps_request_finish(request, &reply, error);
     g_bytes_unref(reply.data);
     fps_list_clear(files.buckets);
@@ -244,7 +244,7 @@ fps_backup_service *fps_backup_service_new(fps_server *server)
     *service = (fps_backup_service){
         server,
         fps_work_queue_new(&server->queues, "backup", 1),
-        fps_cluster_identity_new(server->config->state_dir),
+        fps_cluster_identity_new(server->config->state_dir, server->user_registry),
         fps_catalog_pages_new(server),
         g_hash_table_new_full(NULL, NULL, NULL, free_snapshot),
         .earlier = fps_listing_tree_new(),

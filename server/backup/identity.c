@@ -2,7 +2,7 @@
 
 #include "common/store/atomic_file.h"
 #include "proto/backup/layout.h"
-#include "proto/rpc/auth.h"
+#include "server/users/user_registry.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -10,11 +10,11 @@
 #define ID_FILE "cluster.id"
 #define RESTORED_FILE "restored.json" /* the record of the backup that the folder began as */
 
-static const char *const paths[] = {ID_FILE,        "admin.token", "user.token",
-                                    "worker.token", "term",        "store/format"};
+static const char *const paths[] = {ID_FILE, "term", "store/format"};
 
 struct fps_cluster_identity {
     const char *state_dir;
+    fps_user_registry *users;
     double restored;
     struct fps_token id;                            /* made like a token, but no secret */
     struct fps_digest digests[G_N_ELEMENTS(paths)]; /* unset for a file that is absent */
@@ -40,11 +40,12 @@ static bool ensure_id(fps_cluster_identity *identity, GError **error)
     return true;
 }
 
-fps_cluster_identity *fps_cluster_identity_new(const char *state_dir)
+fps_cluster_identity *fps_cluster_identity_new(const char *state_dir, fps_user_registry *users)
 {
     fps_cluster_identity *identity = g_new0(fps_cluster_identity, 1);
     g_autoptr(GError) ignored = NULL;
     identity->state_dir = state_dir;
+    identity->users = users;
     ensure_id(identity, &ignored);
     g_autofree char *restored = g_build_filename(state_dir, RESTORED_FILE, NULL);
     g_autoptr(json_t) record = json_load_file(restored, 0, NULL);
@@ -59,6 +60,13 @@ void fps_cluster_identity_free(fps_cluster_identity *identity)
     g_free(identity);
 }
 
+static void add_damage(struct fps_backup_snapshot *snapshot, const char *path)
+{
+    *fps_list_add(snapshot->damaged) = (struct fps_backup_damage){
+        g_strdup(path), g_strdup("it has changed since the coordinator started; restore it, or "
+                                 "restart the coordinator if you changed it")};
+}
+
 bool fps_cluster_identity_check(fps_cluster_identity *identity,
                                 struct fps_backup_snapshot *snapshot, GError **error)
 {
@@ -69,11 +77,11 @@ bool fps_cluster_identity_check(fps_cluster_identity *identity,
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct fps_digest now = digest_of(identity, i);
         if (!fps_digest_equal(&now, &identity->digests[i]))
-            *fps_list_add(snapshot->damaged) = (struct fps_backup_damage){
-                g_strdup(paths[i]), g_strdup("it has changed since the coordinator started; "
-                                             "restore it, or restart the coordinator if you "
-                                             "changed it")};
+            add_damage(snapshot, paths[i]);
     }
+    g_auto(GStrv) names = fps_user_registry_damaged_files(identity->users);
+    for (char **name = names; *name != NULL; name++)
+        add_damage(snapshot, *name);
     return true;
 }
 

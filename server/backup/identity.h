@@ -1,14 +1,15 @@
-/* The files that make a state folder that of one cluster: its id, tokens, term and format. They do
- * not change while the coordinator runs, so a backup takes any change for damage. */
+/* The files that make a state folder that of one cluster: its id, users, tokens, term and format. A
+ * backup takes any change that the coordinator has not made for damage. */
 #pragma once
 
 #include "proto/wire/backup.h"
+#include "server/users/user_registry.h"
 
 typedef struct fps_cluster_identity fps_cluster_identity;
 
 /* Gives the folder an id if it has none. If that fails, as on a full disk, each backup tries anew.
  */
-fps_cluster_identity *fps_cluster_identity_new(const char *state_dir);
+fps_cluster_identity *fps_cluster_identity_new(const char *state_dir, fps_user_registry *users);
 void fps_cluster_identity_free(fps_cluster_identity *identity);
 
 /* Sets the snapshot's `cluster` and `restored`, and adds the files that have changed to its

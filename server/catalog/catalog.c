@@ -67,8 +67,6 @@ static bool update_job(fps_catalog *catalog, const char *id, sqlite3_stmt *updat
     g_auto(fps_catalog_job) job = {0};
     return (update != NULL || failed(catalog, error)) &&
            fps_catalog_get_job(catalog, id, &job, error) &&
-           (strcmp(job.record.submission.id, id) == 0 ||
-            fps_fail(error, FPS_NOT_FOUND, "no job has the id \"%.200s\"", id)) &&
            update_row(catalog, &job, update, kind, error);
 }
 

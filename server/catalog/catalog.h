@@ -62,12 +62,22 @@ static inline bool fps_catalog_job_has_failed(const fps_catalog_job *job)
     return job->ended_at != NULL && strcmp(job->state, "failed") == 0;
 }
 
-/* Both find a job by id, name (the newest) or unique prefix of an id, in that order. They fail if
- * its row is damaged. */
-bool fps_catalog_get_job(fps_catalog *catalog, const char *reference, fps_catalog_job *job,
+enum fps_job_key {
+    FPS_JOB_ID,
+    FPS_JOB_NAME,
+    FPS_JOB_ID_PREFIX, /* FPS_INVALID if several ids have it */
+};
+
+typedef bool fps_job_test_fn(void *self, const fps_catalog_job *job);
+
+/* Fills the zeroed `job` with the newest that has the key and passes `test`, which may be NULL. It
+ * fails at a damaged row, which could be the one. */
+bool fps_catalog_find_job(fps_catalog *catalog, enum fps_job_key key, const char *text,
+                          fps_job_test_fn *test, void *self, fps_catalog_job *job, GError **error);
+
+/* The same for an id. */
+bool fps_catalog_get_job(fps_catalog *catalog, const char *id, fps_catalog_job *job,
                          GError **error);
-bool fps_catalog_find_job(fps_catalog *catalog, const char *reference,
-                          struct fps_job_record *record, bool *ended, GError **error);
 
 typedef struct fps_catalog_jobs {
     FPS_LIST(fps_catalog_job) list; /* oldest first; without summaries, settings and replay logs */

@@ -95,22 +95,17 @@ bool fps_catalog_read_job(fps_catalog *catalog, int64_t number, fps_catalog_job 
 
 /* One way to refer to a job. */
 struct lookup {
-    const char *by_index, *by_table;
-    const char *column;
+    const char *column, *condition;
     bool is_prefix;
+    bool is_unique; /* so the table need not be read once its index has given a row */
 };
 
 /* Ids are hexadecimal, so those with a prefix sort before the prefix and a "g". */
-#define HAS_PREFIX "WHERE ?1 != '' AND id >= ?1 AND id < ?1 || 'g' LIMIT 2"
-#define NEWEST_NAMED "WHERE name = ?1 ORDER BY number DESC LIMIT 1"
-
-/* An id that its index has lost is still found as a prefix. */
 static const struct lookup lookups[] = {
-    {"SELECT number FROM jobs WHERE id = ?1", NULL, "id", false},
-    {"SELECT number FROM jobs " NEWEST_NAMED, "SELECT number FROM jobs NOT INDEXED " NEWEST_NAMED,
-     "name", false},
-    {"SELECT number FROM jobs " HAS_PREFIX, "SELECT number FROM jobs NOT INDEXED " HAS_PREFIX, "id",
-     true},
+    [FPS_JOB_ID] = {"id", "id = ?1", .is_unique = true},
+    [FPS_JOB_NAME] = {"name", .condition = "name = ?1"},
+    [FPS_JOB_ID_PREFIX] = {"id", "?1 != '' AND id >= ?1 AND id < ?1 || 'g' LIMIT 2",
+                           .is_prefix = true},
 };
 
 /* A damaged index may lead to another job's row. */
@@ -125,12 +120,8 @@ static bool matches(fps_catalog *catalog, const struct lookup *lookup, int64_t n
 }
 
 static bool read_match(fps_catalog *catalog, const struct lookup *lookup, const char *reference,
-                       const fps_row_numbers *found, fps_catalog_job *job, GError **error)
+                       int64_t number, fps_catalog_job *job, GError **error)
 {
-    int64_t number = found->list.at[found->list.count - 1];
-    if (lookup->is_prefix && found->list.count > 1)
-        return fps_fail(error, FPS_INVALID,
-                        "the ids of several jobs begin with \"%s\"; give more of it", reference);
     if (!fps_catalog_read_job(catalog, number, job, error))
         return false;
     if (job->is_damaged)
@@ -139,41 +130,45 @@ static bool read_match(fps_catalog *catalog, const struct lookup *lookup, const 
            fps_catalog_fail_damaged(catalog, reference, error);
 }
 
-static bool look_up(fps_catalog *catalog, const char *reference, fps_catalog_job *job,
-                    GError **error)
+/* The table is read too, for a row that its index has lost. */
+static bool list_rows(fps_catalog *catalog, const struct lookup *lookup, const char *reference,
+                      fps_row_numbers *found, GError **error)
+{
+    g_autofree char *by_index =
+        g_strconcat("SELECT number FROM jobs WHERE ", lookup->condition, NULL);
+    g_autofree char *by_table =
+        g_strconcat("SELECT number FROM jobs NOT INDEXED WHERE ", lookup->condition, NULL);
+    return fps_row_numbers_add(found, catalog, by_index, reference, error) &&
+           ((lookup->is_unique && found->list.count > 0) ||
+            fps_row_numbers_add(found, catalog, by_table, reference, error)) &&
+           (!lookup->is_prefix || found->list.count <= 1 ||
+            fps_fail(error, FPS_INVALID,
+                     "the ids of several jobs begin with \"%s\"; give more of it", reference));
+}
+
+bool fps_catalog_find_job(fps_catalog *catalog, enum fps_job_key key, const char *text,
+                          fps_job_test_fn *test, void *self, fps_catalog_job *job, GError **error)
 {
     g_auto(fps_row_numbers) found = {0};
-    for (const struct lookup *lookup = lookups; lookup < lookups + G_N_ELEMENTS(lookups);
-         lookup++) {
-        if (!fps_row_numbers_add(&found, catalog, lookup->by_index, reference, error) ||
-            (lookup->by_table != NULL &&
-             !fps_row_numbers_add(&found, catalog, lookup->by_table, reference, error)))
-            return false;
-        if (found.list.count > 0)
-            return read_match(catalog, lookup, reference, &found, job, error);
+    bool ok =
+        begin_reading(catalog, error) && list_rows(catalog, &lookups[key], text, &found, error);
+    for (size_t i = found.list.count; ok && i-- > 0;) {
+        ok = read_match(catalog, &lookups[key], text, found.list.at[i], job, error);
+        if (ok && (test == NULL || test(self, job)))
+            return end_reading(catalog, true);
+        fps_catalog_job_clear(job);
     }
-    return found.met_damage
-               ? fps_catalog_fail_damaged(catalog, NULL, error)
-               : fps_fail(error, FPS_NOT_FOUND, "no job has the id or name \"%.200s\"", reference);
+    if (ok && found.met_damage)
+        fps_catalog_fail_damaged(catalog, NULL, error);
+    else if (ok)
+        fps_set_error(error, FPS_NOT_FOUND, "no job has the %s \"%.200s\"", lookups[key].column,
+                      text);
+    return end_reading(catalog, false);
 }
 
-bool fps_catalog_get_job(fps_catalog *catalog, const char *reference, fps_catalog_job *job,
-                         GError **error)
+bool fps_catalog_get_job(fps_catalog *catalog, const char *id, fps_catalog_job *job, GError **error)
 {
-    return end_reading(catalog,
-                       begin_reading(catalog, error) && look_up(catalog, reference, job, error));
-}
-
-bool fps_catalog_find_job(fps_catalog *catalog, const char *reference,
-                          struct fps_job_record *record, bool *ended, GError **error)
-{
-    g_auto(fps_catalog_job) job = {0};
-    if (!fps_catalog_get_job(catalog, reference, &job, error))
-        return false;
-    *ended = job.ended_at != NULL;
-    *record = job.record;
-    job.record = (struct fps_job_record){0};
-    return true;
+    return fps_catalog_find_job(catalog, FPS_JOB_ID, id, NULL, NULL, job, error);
 }
 
 void fps_catalog_jobs_clear(fps_catalog_jobs *jobs)

@@ -6,6 +6,8 @@
 #include "server/long_poll.h"
 #include "server/monitor/event_counts.h"
 #include "server/table/control/checkpoint_store.h"
+#include "server/users/job_access.h"
+#include "server/users/visibility.h"
 
 #include <string.h>
 
@@ -245,27 +247,30 @@ void fps_catalog_service_event(fps_catalog_service *service, const char *job, co
     post(service, write_event, job, (struct item){.text = fps_json_line(event)});
 }
 
+/* A caller that waits for a revision has learnt the full id. Its access may change meanwhile. */
 static bool try_show(void *self, fps_request *request, bool last_chance)
 {
     fps_catalog_service *service = self;
     const struct fps_job_query *query = request->body;
-    struct fps_job_record stored = {0};
-    bool ended = false;
+    g_auto(fps_catalog_job) job = {0};
     GError *error = NULL;
-    bool found = fps_catalog_find_job(service->server->catalog, query->id, &stored, &ended, &error);
+    struct fps_principal caller = request->caller;
+    g_autoptr(fps_users) users = caller.users = fps_service_users(service->server->service);
+    struct fps_job_reference reference = {query->id, service->server->config->local,
+                                          .prefers_id = query->revision != 0};
+    bool found =
+        fps_resolve_job(service->server->catalog, reference, &caller, FPS_MAY_READ, &job, &error);
     const struct update *update =
-        found ? g_hash_table_lookup(service->updates, stored.submission.id) : NULL;
-    struct fps_job_record record = stored;
+        found ? g_hash_table_lookup(service->updates, job.record.submission.id) : NULL;
+    struct fps_job_record record = job.record;
     record.revision = 1;
-    if (update != NULL) {
-        record = (struct fps_job_record){update->revision, update->summary, stored.submission,
+    if (update != NULL)
+        record = (struct fps_job_record){update->revision, update->summary, job.record.submission,
                                          update->result};
-        ended = update->ended;
-    }
+    bool ended = update != NULL ? update->ended : job.ended_at != NULL;
     bool answer = !found || ended || last_chance || record.revision != query->revision;
     if (answer)
         fps_request_finish(request, &record, error);
-    fps_wire_clear(&fps_job_record_schema, &stored);
     return answer;
 }
 
@@ -293,13 +298,31 @@ static void use_cached_summaries(const fps_catalog_service *service, struct fps_
     page->text = g_strjoinv("\n", lines);
 }
 
+static bool read_page(fps_catalog_service *service, enum fps_listing listing,
+                      const struct fps_page_query *query, struct fps_page *page, GError **error)
+{
+    if (!fps_catalog_page(service->server->catalog, listing, query, page, error))
+        return false;
+    if (listing == FPS_LIST_JOBS)
+        use_cached_summaries(service, page);
+    return true;
+}
+
 static void serve_page(fps_catalog_service *service, fps_request *request, enum fps_listing listing)
 {
+    fps_catalog *catalog = service->server->catalog;
+    struct fps_page_query *query = request->body;
     struct fps_page page = {0};
     GError *error = NULL;
-    if (fps_catalog_page(service->server->catalog, listing, request->body, &page, &error) &&
-        listing == FPS_LIST_JOBS)
-        use_cached_summaries(service, &page);
+    bool goes_on = fps_may_list(catalog, &request->caller, listing, query, &error);
+    /* An empty page would mean the end, so one that has nothing for the caller is passed over. */
+    for (; goes_on; query->after = page.last) {
+        g_clear_pointer(&page.text, g_free);
+        goes_on = read_page(service, listing, query, &page, &error) && *page.text != '\0';
+        if (goes_on)
+            fps_hide_private_lines(catalog, &request->caller, listing, &page.text);
+        goes_on = goes_on && *page.text == '\0';
+    }
     fps_request_finish(request, &page, error);
     g_free(page.text);
 }

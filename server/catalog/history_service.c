@@ -3,6 +3,7 @@
 #include "server/catalog/catalog_service.h"
 #include "server/catalog/prune.h"
 #include "server/catalog/retention.h"
+#include "server/users/job_access.h"
 
 struct fps_history_service {
     fps_server *server;
@@ -47,6 +48,8 @@ static void run_pruning(void *self, void *data)
         catalog != NULL ? fps_prune(server, catalog, op->request->body, &op->spared, &error) : NULL;
     fps_store_unlock(op->lock);
     fps_list_clear(op->spared.digests);
+    if (result != NULL && !json_is_true(json_object_get(result, "dry_run")))
+        fps_prune_announce(server, result, op->request->caller.user->name);
     g_autofree char *json = result != NULL ? fps_json_line(result) : NULL;
     fps_request_finish(op->request, &(struct fps_json_reply){json}, error);
 }
@@ -65,12 +68,18 @@ static void prune(void *self, fps_request *request)
     fps_work_queue_post(server->blocking_queue, run_pruning, server, g_memdup2(&op, sizeof op));
 }
 
+/* A copy that another user has fetched is of no use to the owner. */
 static void set_fetched(void *self, fps_request *request)
 {
     fps_history_service *service = self;
+    fps_catalog *catalog = service->server->catalog;
+    const char *id = ((const struct fps_job_query *)request->body)->id;
+    g_auto(fps_catalog_job) job = {0};
     GError *error = NULL;
-    if (fps_catalog_set_fetched(service->server->catalog,
-                                ((const struct fps_job_query *)request->body)->id, &error))
+    if (fps_catalog_get_job(catalog, id, &job, &error) &&
+        fps_check_job_access(&request->caller, &job.record.submission, FPS_MAY_READ, &error) &&
+        fps_job_access(&request->caller, &job.record.submission) == FPS_OWNS &&
+        fps_catalog_set_fetched(catalog, id, &error))
         fps_retention_wake(service->retention);
     fps_request_finish(request, NULL, error);
 }

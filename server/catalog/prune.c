@@ -1,6 +1,12 @@
 #include "server/catalog/prune.h"
 
+#include "common/base/text.h"
+#include "server/catalog/catalog_service.h"
 #include "server/catalog/job_blobs.h"
+#include "server/users/blob_owners.h"
+#include "server/users/job_access.h"
+#include "server/users/user_registry.h"
+#include "server/users/user_service.h"
 
 enum {
     EVENTS_SHARE = 10 /* the cluster's events may take one part in this many of a size limit */
@@ -10,6 +16,8 @@ struct gc {
     fps_server *server;
     fps_catalog *catalog;
     const struct fps_prune_request *request;
+    fps_users *users;
+    const char *owner;           /* whose runs may go; NULL for all */
     GHashTable *needed;          /* digests */
     struct fps_blob_query added; /* to `needed`, for the current run */
     uint64_t counted_bytes;      /* toward the size limit, which unfinished jobs are not */
@@ -69,15 +77,21 @@ static bool awaits_fetch(const struct gc *gc, const fps_catalog_job *job)
            (job->is_set_aside || (strcmp(job->state, "succeeded") == 0 && !job->is_fetched));
 }
 
+static bool is_eligible(const struct gc *gc, const fps_catalog_job *job)
+{
+    return job->ended_at != NULL &&
+           (gc->owner == NULL || fps_is_job_of(gc->users, gc->owner, &job->record.submission));
+}
+
 /* Marks the runs that stay whatever the limits. Returns with only the unfetched ones counted. */
 static bool mark_protected(struct gc *gc, const fps_catalog_jobs *jobs, GError **error)
 {
     FPS_EACH (job, jobs->list)
-        if (job->ended_at == NULL && !mark_run(gc, job, error))
+        if (!is_eligible(gc, job) && !mark_run(gc, job, error))
             return false;
     gc->counted_bytes = 0;
     FPS_EACH (job, jobs->list)
-        if (job->ended_at != NULL && awaits_fetch(gc, job) && !mark_run(gc, job, error))
+        if (is_eligible(gc, job) && awaits_fetch(gc, job) && !mark_run(gc, job, error))
             return false;
     return true;
 }
@@ -114,7 +128,7 @@ static bool choose_runs(struct gc *gc, const fps_catalog_jobs *jobs, GError **er
 {
     const struct fps_prune_request *request = gc->request;
     if (!fps_catalog_check_jobs(gc->catalog, jobs, error) || !mark_protected(gc, jobs, error) ||
-        ((request->limited || *request->before != '\0') &&
+        ((request->limited || *request->before != '\0') && gc->owner == NULL &&
          !fps_catalog_split_cluster_events(gc->catalog, request->before,
                                            request->limited ? request->max_bytes / EVENTS_SHARE
                                                             : UINT64_MAX,
@@ -122,7 +136,7 @@ static bool choose_runs(struct gc *gc, const fps_catalog_jobs *jobs, GError **er
         return false;
     gc->counted_bytes += gc->events.kept_bytes;
     for (size_t i = jobs->list.count; i-- > 0;)
-        if (jobs->list.at[i].ended_at != NULL && !judge_run(gc, &jobs->list.at[i], error))
+        if (is_eligible(gc, &jobs->list.at[i]) && !judge_run(gc, &jobs->list.at[i], error))
             return false;
     return true;
 }
@@ -228,16 +242,48 @@ static json_t *collect(struct gc *gc, GError **error)
     return gc->request->dry_run || remove_rows(gc, error) ? describe(gc, &jobs) : NULL;
 }
 
+static bool choose_owner(struct gc *gc, GError **error)
+{
+    const char *name = gc->request->user;
+    if (name == NULL || *name == '\0')
+        return true;
+    gc->owner = fps_users_as_owner(gc->users, name);
+    return fps_find_named_user(gc->users, name, error) != NULL;
+}
+
 json_t *fps_prune(fps_server *server, fps_catalog *catalog, const struct fps_prune_request *request,
                   const struct fps_blob_query *spared, GError **error)
 {
     g_autoptr(GHashTable) needed = fps_digest_set_new();
     g_autoptr(GPtrArray) removed = g_ptr_array_new();
     g_autoptr(json_t) unfetched = json_array();
-    struct gc gc = {server, catalog, request, needed, .removed = removed, .unfetched = unfetched};
+    g_autoptr(fps_users) users = fps_service_users(server->service);
+    struct gc gc = {server,
+                    catalog,
+                    request,
+                    users,
+                    .needed = needed,
+                    .removed = removed,
+                    .unfetched = unfetched};
     FPS_EACH (digest, spared->digests)
         fps_digest_set_add(needed, digest);
-    json_t *result = collect(&gc, error);
+    json_t *result = choose_owner(&gc, error) ? collect(&gc, error) : NULL;
+    if (!request->dry_run && !server->config->local) {
+        fps_blob_owners_on_collection(server->blob_owners, result != NULL);
+        fps_user_registry_unshare_jobs(server->user_registry, json_object_get(result, "removed"));
+    }
     fps_list_clear(gc.added.digests);
     return result;
+}
+
+void fps_prune_announce(fps_server *server, const json_t *result, const char *by)
+{
+    size_t count = json_array_size(fps_json_at(result, "removed"));
+    uint64_t freed_bytes = (uint64_t)(fps_json_number_at(result, "freed_bytes") +
+                                      fps_json_number_at(result, "freed_catalog_bytes"));
+    g_autofree char *freed = g_format_size(freed_bytes);
+    fps_catalog_service_event(server->catalog_service, NULL, "pruned",
+                              json_pack("{sO so ss}", "removed", fps_json_at(result, "removed"),
+                                        "freed_bytes", fps_json_count(freed_bytes), "by", by),
+                              "%s removed %zu run%s and %s", by, count, fps_plural(count), freed);
 }

@@ -96,20 +96,6 @@ static bool goes_on(fps_retention *retention, struct pass *pass)
     return true;
 }
 
-static void report_removal(const fps_retention *retention, const json_t *result)
-{
-    size_t count = count_at(result, "removed");
-    uint64_t freed_bytes = (uint64_t)(fps_json_number_at(result, "freed_bytes") +
-                                      fps_json_number_at(result, "freed_catalog_bytes"));
-    g_autofree char *freed = g_format_size(freed_bytes);
-    if (count > 0)
-        fps_catalog_service_event(retention->server->catalog_service, NULL, "pruned",
-                                  json_pack("{sO so}", "removed", fps_json_at(result, "removed"),
-                                            "freed_bytes", fps_json_count(freed_bytes)),
-                                  "retention removed %zu run%s and %s", count, fps_plural(count),
-                                  freed);
-}
-
 static void report_trouble(fps_retention *retention, const struct pass *pass)
 {
     size_t unfetched = count_at(pass->result, "unfetched");
@@ -145,7 +131,8 @@ static void end_pass(void *self, void *data)
     struct pass *pass = data;
     if (goes_on(retention, pass))
         return;
-    report_removal(retention, pass->result);
+    if (count_at(pass->result, "removed") > 0)
+        fps_prune_announce(retention->server, pass->result, "retention");
     if (fps_error_status(pass->error) == FPS_CONFLICT)
         retention->is_wanted = true;
     else

@@ -2,6 +2,9 @@
 
 #include "common/base/clock.h"
 #include "server/catalog/catalog_service.h"
+#include "server/users/blob_owners.h"
+#include "server/users/quota.h"
+#include "server/users/worker_access.h"
 
 enum {
     ABANDONED_SECONDS = 300,
@@ -10,8 +13,11 @@ enum {
 
 struct upload {
     uint64_t name;
+    fps_server *server;
+    const char *user; /* interned */
     fps_store_writer *writer;
-    uint64_t size_bytes; /* so far */
+    uint64_t size_bytes, total_bytes; /* so far, and as first declared */
+    uint64_t reserved_bytes;          /* of the user's quota */
     int64_t touched_us;
 };
 
@@ -26,26 +32,43 @@ static void free_upload(void *data)
 {
     struct upload *upload = data;
     g_clear_pointer(&upload->writer, fps_store_writer_free);
+    if (upload->reserved_bytes > 0)
+        fps_blob_owners_release(upload->server->blob_owners, upload->user, upload->reserved_bytes);
     g_free(upload);
 }
 
-static struct upload *claim_upload(fps_store_service *service, const struct fps_blob_chunk *chunk,
-                                   GError **error)
+static struct upload *begin_upload(fps_server *server, const struct fps_user *user,
+                                   const struct fps_blob_chunk *chunk, GError **error)
 {
-    void *found = NULL;
+    struct upload upload = {chunk->upload, server, g_intern_string(user->name),
+                            .total_bytes = chunk->size_bytes,
+                            .reserved_bytes = user->max_bytes > 0 ? chunk->size_bytes : 0};
+    return user->max_bytes == 0 || fps_quota_reserve_upload(server, user, chunk->size_bytes, error)
+               ? g_memdup2(&upload, sizeof upload)
+               : NULL;
+}
+
+static struct upload *claim_upload(fps_store_service *service, const struct fps_user *user,
+                                   const struct fps_blob_chunk *chunk, GError **error)
+{
     g_mutex_lock(&service->lock);
-    g_hash_table_steal_extended(service->uploads, &chunk->upload, NULL, &found);
+    struct upload *found = g_hash_table_lookup(service->uploads, &chunk->upload);
+    bool is_foreign = found != NULL && strcmp(found->user, user->name) != 0;
+    if (found != NULL && !is_foreign)
+        g_hash_table_steal(service->uploads, &chunk->upload);
     bool too_many = g_hash_table_size(service->uploads) >= MAX_UPLOADS;
     g_mutex_unlock(&service->lock);
-    if (found != NULL)
+    if (found != NULL && !is_foreign)
         return found;
-    if (chunk->offset > 0)
+    if (is_foreign)
+        fps_set_error(error, FPS_DENIED, "the upload is another user's");
+    else if (chunk->offset > 0)
         fps_set_error(error, FPS_STALE, "the upload was interrupted");
     else if (too_many)
         fps_set_error(error, FPS_FAILED, "the server already has %d uploads under way",
                       MAX_UPLOADS);
     else
-        return g_memdup2(&(struct upload){.name = chunk->upload}, sizeof(struct upload));
+        return begin_upload(service->server, user, chunk, error);
     return NULL;
 }
 
@@ -60,8 +83,22 @@ static bool add_chunk(const fps_store_service *service, struct upload *upload,
         return true; /* sent twice */
     if (chunk->offset > upload->size_bytes)
         return fps_fail(error, FPS_STALE, "the upload was interrupted");
+    if (size_bytes > upload->total_bytes - upload->size_bytes)
+        return fps_fail(error, FPS_INVALID, "the upload is larger than it has said");
     upload->size_bytes += size_bytes;
     return fps_store_append(upload->writer, g_bytes_get_data(chunk->data, NULL), size_bytes, error);
+}
+
+/* Whatever was sent is the sender's, and counts towards its quota. */
+static bool finish_upload(const struct upload *upload, const struct fps_digest *expected,
+                          GError **error)
+{
+    struct fps_digest digest;
+    if (!fps_store_finish(upload->writer, &digest, error))
+        return false;
+    fps_blob_owners_add(upload->server->blob_owners, upload->user, &digest);
+    return fps_digest_equal(&digest, expected) ||
+           fps_fail(error, FPS_INVALID, "the upload does not match its digest");
 }
 
 static void put(void *self, fps_request *request)
@@ -69,32 +106,44 @@ static void put(void *self, fps_request *request)
     fps_store_service *service = self;
     const struct fps_blob_chunk *chunk = request->body;
     GError *error = NULL;
-    struct upload *upload = claim_upload(service, chunk, &error);
+    struct upload *upload = claim_upload(service, request->caller.user, chunk, &error);
     bool added = upload != NULL && add_chunk(service, upload, chunk, &error);
-    struct fps_digest digest;
-    if (added && upload->size_bytes < chunk->size_bytes) {
+    if (added && upload->size_bytes < upload->total_bytes) {
         upload->touched_us = g_get_monotonic_time();
         g_mutex_lock(&service->lock);
         g_hash_table_replace(service->uploads, &upload->name, upload);
         g_mutex_unlock(&service->lock);
         upload = NULL;
-    } else if (added && fps_store_finish(upload->writer, &digest, &error) &&
-               !fps_digest_equal(&digest, &chunk->digest)) {
-        fps_set_error(&error, FPS_INVALID, "the upload does not match its digest");
+    } else if (added) {
+        finish_upload(upload, &chunk->digest, &error);
     }
     g_clear_pointer(&upload, free_upload);
     fps_request_finish(request, NULL, error);
 }
 
+/* The answer for another's blob is the same as for one that does not exist. */
+static bool check_readable(fps_server *server, const struct fps_principal *caller,
+                           const struct fps_digest *digest, GError **error)
+{
+    if (caller->role == FPS_ROLE_WORKER)
+        return fps_worker_access_check_blob(server->worker_access, caller->user, digest, error);
+    struct fps_digest_text name = fps_digest_text(digest);
+    return fps_blob_owners_may_read(server->blob_owners, caller, digest) ||
+           fps_fail(error, FPS_DENIED,
+                    "blob %.12s belongs to no job that you may read, or has been pruned", name.hex);
+}
+
 static void get(void *self, fps_request *request)
 {
-    const fps_store_service *service = self;
+    fps_server *server = ((const fps_store_service *)self)->server;
     const struct fps_blob_chunk *asked = request->body;
     GError *error = NULL;
     struct fps_blob_chunk reply = {.offset = asked->offset};
     g_autoptr(GBytes) data = reply.data =
-        fps_store_read(service->server->store, &asked->digest, asked->offset, FPS_MAX_PAYLOAD_BYTES,
-                       &reply.size_bytes, &error);
+        check_readable(server, &request->caller, &asked->digest, &error)
+            ? fps_store_read(server->store, &asked->digest, asked->offset, FPS_MAX_PAYLOAD_BYTES,
+                             &reply.size_bytes, &error)
+            : NULL;
     fps_request_finish(request, &reply, error);
 }
 
@@ -107,32 +156,76 @@ static bool is_intact(const fps_server *server, const struct fps_digest *digest)
     return error == NULL;
 }
 
+/* A worker asks about all of its cache, to learn what has been pruned. */
+static bool is_present(const fps_server *server, const fps_request *request,
+                       const struct fps_digest *digest)
+{
+    bool verifies = ((const struct fps_blob_query *)request->body)->verify;
+    return (request->caller.role == FPS_ROLE_WORKER ||
+            fps_blob_owners_has(server->blob_owners, request->caller.user, digest)) &&
+           fps_store_has(server->store, digest) && (!verifies || is_intact(server, digest));
+}
+
 static void list_missing(void *self, fps_request *request)
 {
     const fps_server *server = ((const fps_store_service *)self)->server;
     const struct fps_blob_query *query = request->body;
     struct fps_blob_query missing = {0};
     FPS_EACH (digest, query->digests)
-        if (!fps_store_has(server->store, digest) || (query->verify && !is_intact(server, digest)))
+        if (!is_present(server, request, digest))
             *fps_list_add(missing.digests) = *digest;
     fps_request_reply(request, &missing);
     fps_list_clear(missing.digests);
 }
 
+static struct fps_digest key_of(const fps_request *request)
+{
+    return fps_owned_ref_key(fps_user_as_owner(request->caller.user),
+                             &((const struct fps_ref *)request->body)->key);
+}
+
 static void set_ref(void *self, fps_request *request)
 {
+    const fps_server *server = ((const fps_store_service *)self)->server;
     const struct fps_ref *ref = request->body;
+    struct fps_digest key = key_of(request);
     GError *error = NULL;
-    fps_store_set_ref(((const fps_store_service *)self)->server->store, &ref->key, &ref->digest,
-                      &error);
+    if (fps_blob_owners_has(server->blob_owners, request->caller.user, &ref->digest))
+        fps_store_set_ref(server->store, &key, &ref->digest, &error);
+    else
+        fps_set_error(&error, FPS_DENIED, "a ref must lead to a blob that you have stored");
     fps_request_finish(request, NULL, error);
+}
+
+/* No job names the plan of a preparation, so after a prune it is a user's only through its blobs.
+ */
+static bool owns_target(const fps_server *server, const struct fps_user *user,
+                        const struct fps_digest *target)
+{
+    if (fps_blob_owners_has(server->blob_owners, user, target))
+        return true;
+    g_autoptr(GBytes) blob = fps_store_get(server->store, target, NULL);
+    struct fps_plan plan = {0};
+    bool owns = blob != NULL && fps_plan_decode(blob, &plan, NULL);
+    struct fps_blob_query named = fps_plan_blobs(&plan);
+    FPS_EACH (digest, named.digests)
+        owns = owns && fps_blob_owners_has(server->blob_owners, user, digest);
+    fps_list_clear(named.digests);
+    fps_plan_clear(&plan);
+    if (owns)
+        fps_blob_owners_add(server->blob_owners, user->name, target);
+    return owns;
 }
 
 /* An unset digest in the reply means that there is no such ref. */
 static void get_ref(void *self, fps_request *request)
 {
+    const fps_server *server = ((const fps_store_service *)self)->server;
     struct fps_ref reply = {.key = ((const struct fps_ref *)request->body)->key};
-    fps_store_get_ref(((const fps_store_service *)self)->server->store, &reply.key, &reply.digest);
+    struct fps_digest key = key_of(request), target;
+    if (fps_store_get_ref(server->store, &key, &target) &&
+        owns_target(server, request->caller.user, &target))
+        reply.digest = target;
     fps_request_reply(request, &reply);
 }
 

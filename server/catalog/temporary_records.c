@@ -1,6 +1,7 @@
 #include "server/catalog/temporary_records.h"
 
 #include "server/catalog/job_blobs.h"
+#include "server/users/blob_owners.h"
 
 struct removal {
     fps_server *server;
@@ -99,6 +100,8 @@ bool fps_remove_temporary_records(fps_server *server, fps_catalog *catalog, GErr
     if (any_due) {
         fps_store_lock *lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_EXCLUSIVE, error);
         ok = lock != NULL && remove_due(server, catalog, error);
+        if (lock != NULL && !server->config->local)
+            fps_blob_owners_on_collection(server->blob_owners, false);
         fps_store_unlock(lock);
     }
     return ok || fps_fail_within(error, "the records of jobs with keep_input: false remain: ");

@@ -43,7 +43,7 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
     }
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
-        running += ((const fps_live_job *)jobs->pdata[i])->announced;
+        running += fps_live_job_is_running(jobs->pdata[i]);
     return json_pack("{ss si so so so so so si si s{si si} s{so so} so so so}", "version",
                      PACKAGE_VERSION, "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "proto/rpc/term.h"
+#include "server/users/user_registry.h"
 
 #include <inttypes.h>
 
@@ -28,11 +29,12 @@ static void exchange_terms(void *self, fps_request *request)
 {
     fps_server *server = self;
     const struct fps_signed_term *shown = request->body;
-    struct fps_signed_term expected = fps_term_sign(shown->number, &server->tokens.admin);
+    struct fps_token admin = fps_admin_token(server);
+    struct fps_signed_term expected = fps_term_sign(shown->number, &admin);
     if (shown->number > server->term && !server->config->local && server->fenced == NULL &&
         fps_auth_matches(&shown->proof, &expected.proof))
         fence(server, shown->number);
-    struct fps_signed_term ours = fps_term_sign(server->term, &server->tokens.admin);
+    struct fps_signed_term ours = fps_term_sign(server->term, &admin);
     fps_request_reply(request, &ours);
 }
 

@@ -117,6 +117,7 @@ bool fps_membership_heartbeat(struct fps_membership *membership,
     if (worker == NULL && (worker = admit(membership, heartbeat, error)) == NULL)
         return false;
     worker->load = heartbeat->load;
+    worker->users_revision = heartbeat->users_revision;
     worker->connection = connection;
     worker->last_seen_us = worker->last_heartbeat_us = now_us;
     worker->lease_ends_us = now_us + membership->lease_us;

@@ -38,8 +38,10 @@ struct fps_worker_entry {
     uint64_t memory_bytes, reserved_bytes, available_bytes;
     struct fps_platform platform;
     GStrv datasets;
-    char *url; /* this and the next: of a shard server */
+    const char *user; /* that its heartbeats have proved; interned, and set by the owner */
+    char *url;        /* this and the next two: of a shard server */
     struct fps_server_load load;
+    uint64_t users_revision;
     struct fps_calibration calibration; /* zeros until the latest request is answered */
     uint64_t calibration_epoch;
     int64_t calibration_asked_us; /* when the latest was requested */

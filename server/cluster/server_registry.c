@@ -86,7 +86,7 @@ struct fps_table_run *fps_server_registry_find_run(struct fps_server_registry *r
     for (guint i = 0; i < registry->runs->len; i++) {
         fps_table_run *run = registry->runs->pdata[i];
         if (fps_table_run_map_version(run) > 0 && g_strcmp0(run->job, job) == 0 &&
-            g_strcmp0(run->client.definition.name, table) == 0)
+            g_strcmp0(run->table, table) == 0)
             return fps_table_run_ref(run);
     }
     return NULL;

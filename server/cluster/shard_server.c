@@ -4,6 +4,7 @@
 #include "proto/rpc/heartbeat.h"
 #include "server/table/shard_registry.h"
 #include "server/table/shard_service.h"
+#include "server/users/user_files.h"
 
 struct fps_shard_server {
     fps_server *server;
@@ -29,11 +30,6 @@ static void on_heartbeat_reply(void *self, const struct fps_heartbeat_reply *rep
 {
     fps_shard_server *shard_server = self;
     fps_server *server = shard_server->server;
-    if (server->credentials.has_token) {
-        server->tokens.worker = fps_token_decrypt(&reply->worker_token, &server->tokens.admin);
-        server->tokens.user = fps_token_decrypt(&reply->user_token, &server->tokens.admin);
-        fps_service_set_tokens(server->service, &server->tokens);
-    }
     fps_shard_registry_set_available(server->shards, reply->available_bytes);
     /* Freeing much memory would delay the next heartbeat. */
     struct pruning pruning = {.opened = shard_server->opened};
@@ -41,6 +37,13 @@ static void on_heartbeat_reply(void *self, const struct fps_heartbeat_reply *rep
     fps_work_queue_post(server->tables_queue, prune, server->shards,
                         g_memdup2(&pruning, sizeof pruning));
     shard_server->opened = fps_shard_registry_opened(server->shards);
+}
+
+static void on_users(void *self, fps_users *users)
+{
+    fps_server *server = ((fps_shard_server *)self)->server;
+    fps_users_set_accounts(users, server->config->worker_account);
+    fps_service_set_users(server->service, users, 0);
 }
 
 static struct fps_server_load measure_load(void *self)
@@ -55,7 +58,8 @@ fps_shard_server *fps_shard_server_start(fps_server *server)
     shard_server->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         server->config->join_urls, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
         server->name, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), on_heartbeat_reply,
-        shard_server, server->limits, .own_url = server->url, .measure_load = measure_load});
+        shard_server, server->limits, .own_url = server->url, .measure_load = measure_load,
+        .on_users = on_users});
     return shard_server;
 }
 

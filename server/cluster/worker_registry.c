@@ -109,10 +109,23 @@ static void record_calibration(void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
+/* A run's id opens its tables, so a federated job's goes only to its sites. */
+static bool may_know(void *self, const struct fps_worker_entry *worker, uint64_t run)
+{
+    const struct fps_worker_registry *registry = self;
+    for (guint i = 0; i < registry->jobs->len; i++) {
+        const fps_live_job *job = registry->jobs->pdata[i];
+        if (job->run_id == run)
+            return fps_holds_dataset(worker, job->submitted->job->input.dataset);
+    }
+    return false;
+}
+
 void fps_worker_registry_start(struct fps_worker_registry *registry)
 {
     fps_server *server = registry->heartbeats.server;
     registry->heartbeats.changed = on_change;
+    registry->heartbeats.may_know = may_know;
     registry->heartbeats.self = registry;
     fps_heartbeat_service_start(&registry->heartbeats, false);
     fps_service_route(server->service, FPS_WORKER_RETIRE, server->coordinator_queue, retire,

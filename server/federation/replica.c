@@ -123,7 +123,7 @@ static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError 
 static void on_submit(void *self, fps_request *request)
 {
     GError *error = NULL;
-    admit(self, request->member, ((struct fps_inline_blob *)request->body)->data, &error);
+    admit(self, request->caller.member, ((struct fps_inline_blob *)request->body)->data, &error);
     fps_request_finish(request, NULL, error);
 }
 
@@ -149,7 +149,6 @@ static bool start(struct replica *replica, GError **error)
     if (!fps_state_dir_lock(config, &replica->lock_fd, error))
         return false;
     fps_work_queue *queue = fps_work_queue_new(&replica->queues, "calls", CALL_THREADS);
-    fps_service_allow_members(replica->service, config->local_member);
     fps_service_route(replica->service, FPS_FEDERATION_SUBMIT, queue, on_submit, replica);
     fps_service_route(replica->service, FPS_FEDERATION_JOBS, queue, on_listing, replica);
     for (enum fps_method method = FPS_FEDERATION_FOLLOW; method <= FPS_FEDERATION_GET; method++)
@@ -199,7 +198,7 @@ int fps_replica_main(const struct fps_server_config *config)
         config,
         g_build_filename(config->state_dir, "trees", NULL),
         .lock_fd = -1,
-        .service = fps_service_new(NULL),
+        .service = fps_service_new(NULL, config->local_member),
         .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_replica_threads_close),
         .revision = fps_unique_number(),
         .listings = {answer_listing, .self = &replica},

@@ -37,10 +37,11 @@ struct fps_replica_threads {
 static bool answer(void *self, fps_request *request, bool last_chance)
 {
     fps_replica_job *replica_job = ((fps_replica_threads *)self)->replica_job;
-    if (!fps_replica_job_should_reply(replica_job, request->member, request->body) && !last_chance)
+    if (!fps_replica_job_should_reply(replica_job, request->caller.member, request->body) &&
+        !last_chance)
         return false;
     struct fps_follow_reply follow_reply = {0};
-    fps_replica_job_fill_reply(replica_job, request->member, request->body, &follow_reply);
+    fps_replica_job_fill_reply(replica_job, request->caller.member, request->body, &follow_reply);
     fps_request_reply(request, &follow_reply);
     fps_wire_clear(&fps_follow_reply_schema, &follow_reply);
     return true;
@@ -217,7 +218,7 @@ static void serve_blob_chunk(fps_replica_threads *threads, fps_request *request)
     const struct fps_blob_request *asked = request->body;
     fps_replica_job *replica_job = threads->replica_job;
     /* Only a replica gets a site's statement. */
-    bool may_have = request->member < replica_job->tendermint.replicas ||
+    bool may_have = request->caller.member < replica_job->tendermint.replicas ||
                     fps_tree_has(replica_job->tree, &asked->digest);
     GBytes *blob = fps_digest_equal(&asked->digest, &asked->job)
                        ? fps_replica_threads_signed_job(threads)->bytes
@@ -245,7 +246,7 @@ void fps_replica_threads_serve(fps_replica_threads *threads, fps_request *reques
                              MIN(follow_request->wait_ms, FPS_FOLLOW_WAIT_MS));
     } else {
         GError *error = NULL;
-        bool taken = fps_replica_job_receive_statement(threads->replica_job, request->member,
+        bool taken = fps_replica_job_receive_statement(threads->replica_job, request->caller.member,
                                                        request->body, &error);
         fps_request_finish(request, NULL, error);
         if (taken)

@@ -4,15 +4,29 @@
 
 #include "common/base/log.h"
 #include "server/catalog/catalog_service.h"
+#include "server/catalog/job_blobs.h"
 #include "server/coordinator.h"
 #include "server/jobs/summary.h"
-
-#include <pwd.h>
+#include "server/users/blob_owners.h"
+#include "server/users/job_access.h"
+#include "server/users/quota.h"
 
 struct pending_job {
     fps_request *request;
     fps_submitted_job *submitted;
 };
+
+/* A submission may be sent twice, and then counts once. */
+static bool check_new_or_repeated(fps_server *server, const struct fps_principal *caller,
+                                  const struct fps_submission *submission, GError **error)
+{
+    g_auto(fps_catalog_job) earlier = {0};
+    if (!fps_catalog_get_job(server->catalog, submission->id, &earlier, NULL))
+        return fps_quota_check_jobs(server->catalog, caller->users, submission->owner, error);
+    return fps_is_job_of(caller->users, fps_user_as_owner(caller->user),
+                         &earlier.record.submission) ||
+           fps_fail(error, FPS_CONFLICT, "another user's job has the id %s", submission->id);
+}
 
 static void record_and_enqueue(void *self, void *data)
 {
@@ -23,7 +37,9 @@ static void record_and_enqueue(void *self, void *data)
         submitted, NULL, &(struct fps_job_status){.state = "queued", .waiting_for = "its turn"}));
     GError *error = NULL;
     bool added = false;
-    if (fps_catalog_add_job(server->catalog, &submitted->submission, summary,
+    if (check_new_or_repeated(server, &pending_job->request->caller, &submitted->submission,
+                              &error) &&
+        fps_catalog_add_job(server->catalog, &submitted->submission, summary,
                             !server->config->local, &added, &error) &&
         added) {
         fps_catalog_service_event(server->catalog_service, submitted->submission.id,
@@ -34,27 +50,55 @@ static void record_and_enqueue(void *self, void *data)
     fps_request_finish(pending_job->request, NULL, error);
 }
 
-/* Over ipc the kernel says who is calling. Over tcp the caller's claim is trusted. */
-static void set_owner_from_peer(struct fps_submission *submission, struct fps_peer peer)
+static bool fail_foreign(const struct fps_digest *digest, GError **error)
 {
-    struct passwd entry;
-    struct passwd *found = NULL;
-    char strings[4096];
-    if (peer.uid < 0)
-        return;
-    getpwuid_r((uid_t)peer.uid, &entry, strings, sizeof strings, &found);
+    struct fps_digest_text name = fps_digest_text(digest);
+    return fps_fail(error, FPS_DENIED,
+                    "the job names blob %.12s, which you have not stored; run the job again",
+                    name.hex);
+}
+
+/* The job would give its owner whatever it names. No blob is read before it is known to be the
+ * owner's, since an error could tell of its contents. */
+static bool check_blobs(fps_server *server, const struct fps_user *owner,
+                        const struct fps_submission *submission, GError **error)
+{
+    if (owner->role == FPS_ROLE_ADMIN)
+        return true;
+    if (!fps_blob_owners_has(server->blob_owners, owner, &submission->plan))
+        return fail_foreign(&submission->plan, error);
+    FPS_EACH (input, submission->inputs)
+        if (fps_digest_is_set(&input->listing) &&
+            !fps_blob_owners_has(server->blob_owners, owner, &input->listing))
+            return fail_foreign(&input->listing, error);
+    struct fps_blob_query blobs = {0};
+    bool ok = fps_job_blobs(server->store, &(fps_catalog_job){.record.submission = *submission},
+                            &blobs, error);
+    FPS_EACH (digest, blobs.digests)
+        ok = ok && (fps_blob_owners_has(server->blob_owners, owner, digest) ||
+                    fail_foreign(digest, error));
+    fps_list_clear(blobs.digests);
+    return ok;
+}
+
+static fps_submitted_job *read_submission(fps_server *server, fps_request *request, GError **error)
+{
+    const struct fps_user *owner = request->caller.user;
+    struct fps_submission *submission = request->body;
     g_free(submission->owner);
-    submission->owner =
-        found != NULL ? g_strdup(found->pw_name) : g_strdup_printf("%" G_GINT64_FORMAT, peer.uid);
+    submission->owner = g_strdup(owner->name);
+    submission->is_owner_proved = true;
+    return check_blobs(server, owner, submission, error) &&
+                   fps_quota_check_bytes(server, owner->name, 1, error)
+               ? fps_submitted_job_new(server->store, submission, NULL, error)
+               : NULL;
 }
 
 static void submit(void *self, fps_request *request)
 {
     fps_server *server = self;
-    set_owner_from_peer(request->body, request->peer);
     GError *error = NULL;
-    g_autoptr(fps_submitted_job) submitted =
-        fps_submitted_job_new(server->store, request->body, NULL, &error);
+    g_autoptr(fps_submitted_job) submitted = read_submission(server, request, &error);
     struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
     if (submitted != NULL && submitted->plan.is_format_1)
         fps_set_error(&error, FPS_UNSUPPORTED,
@@ -78,14 +122,13 @@ static void submit(void *self, fps_request *request)
 
 static void resume_job(fps_server *server, const char *id, bool has_failed)
 {
-    struct fps_job_record record = {0};
-    bool ended = false;
+    g_auto(fps_catalog_job) job = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) summary = NULL;
     g_autoptr(fps_submitted_job) submitted = NULL;
-    if (fps_catalog_find_job(server->catalog, id, &record, &ended, &error)) {
-        summary = json_loads(record.summary, 0, NULL);
-        submitted = fps_submitted_job_new(server->store, &record.submission, summary, &error);
+    if (fps_catalog_get_job(server->catalog, id, &job, &error)) {
+        summary = json_loads(job.record.summary, 0, NULL);
+        submitted = fps_submitted_job_new(server->store, &job.record.submission, summary, &error);
     }
     if (submitted != NULL) {
         submitted->has_failed = has_failed;
@@ -99,7 +142,6 @@ static void resume_job(fps_server *server, const char *id, bool has_failed)
                 fps_summary_mark_failed(json_incref(summary), error->message),
                 &(struct fps_result){0});
     }
-    fps_wire_clear(&fps_job_record_schema, &record);
 }
 
 static void resume(void *self, G_GNUC_UNUSED void *data)
@@ -114,18 +156,23 @@ static void resume(void *self, G_GNUC_UNUSED void *data)
 }
 
 /* Resuming a job that has not ended does nothing, so the call may be repeated. */
-static bool reopen(fps_server *server, const char *id, GError **error)
+static bool reopen(fps_server *server, const fps_request *request, GError **error)
 {
+    const struct fps_principal *caller = &request->caller;
+    struct fps_job_reference reference = {((const struct fps_job_query *)request->body)->id,
+                                          .prefers_id = true};
     g_auto(fps_catalog_job) job = {0};
-    if (!fps_catalog_get_job(server->catalog, id, &job, error))
+    if (!fps_resolve_job(server->catalog, reference, caller, FPS_MAY_WRITE, &job, error))
         return false;
     if (job.ended_at == NULL)
         return true;
-    id = job.record.submission.id;
-    if (!fps_catalog_reopen_job(server->catalog, id, error))
+    const char *id = job.record.submission.id;
+    if (!fps_quota_check_jobs(server->catalog, caller->users, job.record.submission.owner, error) ||
+        !fps_catalog_reopen_job(server->catalog, id, error))
         return false;
-    fps_catalog_service_event(server->catalog_service, id, "job_resumed", NULL,
-                              "resumed on request");
+    fps_catalog_service_event(server->catalog_service, id, "job_resumed",
+                              json_pack("{ss}", "by", caller->user->name), "resumed by %s",
+                              caller->user->name);
     resume_job(server, id, true);
     return true;
 }
@@ -136,7 +183,7 @@ static void resume_failed(void *self, fps_request *request)
     GError *error = NULL;
     fps_store_lock *lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_SHARED, &error);
     if (lock != NULL)
-        reopen(server, ((const struct fps_job_query *)request->body)->id, &error);
+        reopen(server, request, &error);
     fps_store_unlock(lock);
     fps_request_finish(request, NULL, error);
 }

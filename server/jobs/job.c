@@ -4,6 +4,7 @@
 #include "apps/api/outcome.h"
 #include "common/base/text.h"
 #include "server/jobs/job_private.h"
+#include "server/users/worker_access.h"
 
 enum {
     RETRY_US = 1000000,
@@ -12,6 +13,7 @@ enum {
 
 static void close_run(fps_live_job *job, enum fps_job_stage stage)
 {
+    fps_worker_access_close_run(job->owner->server->worker_access, job->run_id);
     job->stage = stage;
     job->run_id = 0;
     job->changed = true;
@@ -57,9 +59,10 @@ static void succeed(fps_live_job *job, const struct fps_table_op_result *saved)
         remark, &saved->result);
 }
 
-void fps_live_job_cancel(fps_live_job *job, const char *why)
+void fps_live_job_cancel(fps_live_job *job, const char *why, const char *by)
 {
-    end(job, (struct fps_job_status){.state = "cancelled"}, why, NULL);
+    g_autofree char *remark = g_strconcat(why, by != NULL ? " of " : NULL, by, NULL);
+    end(job, (struct fps_job_status){.state = "cancelled", .cancelled_by = by}, remark, NULL);
 }
 
 void fps_live_job_suspend(fps_live_job *job, const char *why)
@@ -98,6 +101,7 @@ void fps_live_job_open(fps_live_job *job)
     if (job->tables == NULL)
         return; /* a server has only just left */
     job->stage = FPS_JOB_OPENING;
+    job->is_paused = false;
     job->storage_retry.retry_us = 0;
     job->run_id = fps_job_tables_run(job->tables)->id;
     job->servers = fps_table_run_server_count(fps_job_tables_run(job->tables));
@@ -155,6 +159,7 @@ static void handle_run_phase(fps_live_job *job)
         fps_job_tables_merge_schemas(job->tables, fps_site_profiles_of(job->run));
     } else if (progress->phase == FPS_RUN_FINISHED) {
         job->stage = FPS_JOB_SAVING;
+        job->is_paused = false;
         fps_job_tables_save(job->tables, progress);
     }
 }
@@ -309,6 +314,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
                               : g_strdup(submitted->has_failed ? "it was resumed"
                                                                : "the coordinator was restarted"),
         .crashes = submitted->crashes,
+        .share = {.priority = submitted->job->priority, .since_us = submitted->received_us},
         .grant_polls = {.answer = fps_job_try_describe, .self = job},
         .announced = submitted->started,
         .absent = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),

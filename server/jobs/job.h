@@ -8,6 +8,7 @@
  * its full plan. */
 #pragma once
 
+#include "server/jobs/fair_share.h"
 #include "server/jobs/job_memory.h"
 #include "server/jobs/job_tables.h"
 #include "server/timer.h"
@@ -70,6 +71,10 @@ typedef struct fps_live_job {
     char *restart_reason; /* why it is rolling back to its checkpoint, or NULL */
     struct fps_crashes crashes;
     bool waits_for_trial; /* of another job */
+    struct fps_job_share share;
+    uint64_t users_revision; /* from which that has its weight */
+    bool is_paused;          /* for another job, or about to be */
+    int64_t next_claim_us;   /* until when no job pauses to give it memory */
     struct fps_job_memory memory;
     struct fps_checkpointing checkpoints;
     struct fps_storage_retry storage_retry;
@@ -88,8 +93,20 @@ typedef struct fps_live_job {
 fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *submitted);
 void fps_live_job_free(fps_live_job *job);
 
-/* Whether a queued job has what it needs to start. Until then it holds up no other job. */
-bool fps_live_job_is_ready(const fps_live_job *job);
+enum fps_job_readiness {
+    FPS_JOB_IS_READY,
+    FPS_JOB_LACKS_MEMORY, /* and nothing else; it would fit on an idle cluster */
+    FPS_JOB_IS_HELD_UP,
+};
+
+/* Whether a queued job has what it needs to start. */
+enum fps_job_readiness fps_live_job_readiness(const fps_live_job *job);
+
+/* Whether users see it as running, and not as queued. */
+static inline bool fps_live_job_is_running(const fps_live_job *job)
+{
+    return job->announced && !job->is_paused;
+}
 
 /* Fails a job that has not started, if none of its workers could ever hold it. */
 void fps_live_job_check_size(fps_live_job *job);
@@ -100,7 +117,9 @@ json_t *fps_live_job_summary(const fps_live_job *job);
 /* Takes a job out of the queue, and opens its shards. */
 void fps_live_job_open(fps_live_job *job);
 void fps_live_job_on_result(fps_live_job *job, const struct fps_table_op_result *result);
-void fps_live_job_cancel(fps_live_job *job, const char *why);
+
+/* `by` is the user who has asked, or NULL. */
+void fps_live_job_cancel(fps_live_job *job, const char *why, const char *by);
 void fps_live_job_tick(fps_live_job *job, int64_t now_us);
 void fps_live_job_on_timer(fps_live_job *job, int64_t now_us);
 
@@ -110,11 +129,18 @@ void fps_live_job_suspend(fps_live_job *job, const char *why);
 void fps_live_job_roll_back(fps_live_job *job, const char *why);
 void fps_live_job_checkpoint_and_suspend(fps_live_job *job, const char *why);
 
+/* As the last of those, but the job goes on if that checkpoint fails. */
+void fps_live_job_pause(fps_live_job *job, const fps_live_job *for_job);
+
 /* Rolls back a job that has lost a server, and suspends one whose shards have nowhere to go. */
 void fps_live_job_check_servers(fps_live_job *job);
 
 /* Notifies an active job of a worker's health and drain state. */
 void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *worker);
+
+/* False if the job's worker of that id has joined as another user than the caller. */
+bool fps_live_job_is_caller(const fps_live_job *job, uint64_t worker,
+                            const struct fps_principal *caller);
 
 /* These need an active job. */
 void fps_live_job_describe(fps_live_job *job, fps_request *request);

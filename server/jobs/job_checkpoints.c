@@ -43,6 +43,23 @@ void fps_live_job_checkpoint_and_suspend(fps_live_job *job, const char *why)
     fps_job_advance_checkpoints(job);
 }
 
+void fps_live_job_pause(fps_live_job *job, const fps_live_job *for_job)
+{
+    const struct fps_submission *other = &for_job->submitted->submission;
+    fps_job_event(job, "job_paused", json_pack("{ss}", "for", other->id),
+                  "pauses at a checkpoint, for job %s of %s", other->id, other->owner);
+    job->is_paused = job->share.has_paused = job->changed = true;
+    job->share.since_us = g_get_monotonic_time();
+    fps_live_job_checkpoint_and_suspend(job, "it had paused for another job");
+    fps_job_publish(job);
+}
+
+static void give_up_pause(fps_live_job *job)
+{
+    g_clear_pointer(&job->checkpoints.suspend_reason, g_free);
+    job->checkpoints.is_last = job->is_paused = false;
+}
+
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 {
     job->checkpoints.is_last = job->checkpoints.suspend_reason != NULL;
@@ -80,6 +97,8 @@ void fps_job_on_checkpoint(fps_live_job *job, const struct fps_table_op_result *
     job->checkpoints.under_way = false;
     job->checkpoints.since_us = g_get_monotonic_time();
     job->changed = true;
+    if (result->error != NULL && fps_job_is_pausing(job))
+        give_up_pause(job);
     if (job->checkpoints.is_last && job->stage == FPS_JOB_ACTIVE)
         fps_live_job_suspend(job, job->checkpoints.suspend_reason);
 }

@@ -171,9 +171,9 @@ static struct fit try_to_fit(const fps_live_job *job, bool is_alone, uint64_t wa
     return fit;
 }
 
-bool fps_job_has_memory(const fps_live_job *job, uint64_t workers)
+bool fps_job_has_memory(const fps_live_job *job, uint64_t workers, bool is_alone)
 {
-    struct fit fit = try_to_fit(job, false, workers);
+    struct fit fit = try_to_fit(job, is_alone, workers);
     return fit.on_servers && fit.workers == workers;
 }
 

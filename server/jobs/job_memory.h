@@ -45,8 +45,9 @@ void fps_job_grant_memory(struct fps_live_job *job);
 /* NULL without one. */
 const struct fps_grant *fps_job_grant_of(const struct fps_live_job *job, uint64_t worker);
 
-/* Whether there is room now for a queued job's tables, and on this many workers. */
-bool fps_job_has_memory(const struct fps_live_job *job, uint64_t workers);
+/* Whether there is room for a queued job's tables, and on this many workers: now, or if it
+ * `is_alone`. */
+bool fps_job_has_memory(const struct fps_live_job *job, uint64_t workers, bool is_alone);
 
 /* Fails if fewer workers than this would have room even with nothing else running. */
 bool fps_job_fits_workers(const struct fps_live_job *job, uint64_t workers, GError **error);

@@ -27,6 +27,11 @@ void fps_job_record_end(fps_live_job *job, struct fps_job_status status, const c
 
 /* job_checkpoints.c */
 
+static inline bool fps_job_is_pausing(const fps_live_job *job)
+{
+    return job->is_paused && job->tables != NULL;
+}
+
 /* Requests a checkpoint if one is due, and suspends a stopping job that has nothing to save. */
 void fps_job_advance_checkpoints(fps_live_job *job);
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round);

@@ -3,34 +3,22 @@
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
 
-enum {
-    MAX_STREAMING_JOBS = 64
-};
-
-/* Of jobs that have a run. Streaming jobs never end, so they have a limit of their own. */
-struct job_counts {
-    uint64_t finite, streaming;
-};
-
-static uint64_t *count_of(struct job_counts *job_counts, const fps_live_job *job)
-{
-    return job->submitted->plan.is_streaming ? &job_counts->streaming : &job_counts->finite;
-}
-
 static fps_live_job *job_at(const struct fps_job_queue *queue, guint index)
 {
     return queue->jobs->pdata[index];
 }
 
-/* Returns the counts of the running jobs that remain. */
-static struct job_counts drop_ended_jobs(struct fps_job_queue *queue)
+/* Returns how many of the remaining jobs have a run. */
+static size_t drop_ended_jobs(struct fps_job_queue *queue)
 {
-    struct job_counts running = {0};
+    size_t running = 0;
     for (guint i = queue->jobs->len; i-- > 0;) {
         fps_live_job *job = job_at(queue, i);
         if (job->stage != FPS_JOB_ENDED && queue->is_closed && queue->owner->server->config->local)
-            fps_live_job_cancel(job, "the local run was stopped");
-        *count_of(&running, job) += job->tables != NULL;
+            fps_live_job_cancel(job, "the local run was stopped", NULL);
+        running += job->tables != NULL;
+        if (job->stage == FPS_JOB_ENDED && job == queue->claimant)
+            queue->claimant = NULL;
         if (job->stage == FPS_JOB_ENDED && job == queue->on_trial)
             queue->on_trial = NULL;
         if (job->stage == FPS_JOB_ENDED)
@@ -82,24 +70,6 @@ static void advance_trial(struct fps_job_queue *queue)
     }
 }
 
-static void start_jobs(struct fps_job_queue *queue, struct job_counts *running)
-{
-    struct job_counts max = {queue->owner->server->config->max_running_jobs, MAX_STREAMING_JOBS};
-    for (guint i = 0; i < queue->jobs->len; i++) {
-        fps_live_job *job = job_at(queue, i);
-        bool has_turn = queue->on_trial != NULL
-                            ? job == queue->on_trial && running->finite + running->streaming == 0
-                            : *count_of(running, job) < *count_of(&max, job);
-        if (job->stage != FPS_JOB_QUEUED || !has_turn || !fps_live_job_is_ready(job))
-            continue;
-        fps_live_job_open(job);
-        *count_of(running, job) += job->tables != NULL;
-        fps_cluster_memory_count(queue->owner);
-        fps_job_grant_memory(job);
-        fps_cluster_memory_count(queue->owner);
-    }
-}
-
 size_t fps_job_queue_update(struct fps_job_queue *queue)
 {
     fps_cluster_memory_count(queue->owner);
@@ -117,11 +87,10 @@ size_t fps_job_queue_update(struct fps_job_queue *queue)
         fps_long_polls_wake(&job_at(queue, i)->grant_polls);
     if (!queue->is_closed)
         advance_trial(queue);
-    struct job_counts running = drop_ended_jobs(queue);
+    drop_ended_jobs(queue);
     if (!queue->is_closed)
-        start_jobs(queue, &running);
-    running = drop_ended_jobs(queue);
-    size_t count = running.finite + running.streaming;
+        fps_job_queue_take_turns(queue);
+    size_t count = drop_ended_jobs(queue);
     for (guint i = 0; i < queue->jobs->len; i++) {
         fps_live_job *job = job_at(queue, i);
         bool is_news = count > 1 && job->tables != NULL && !job->crashes.has_company;

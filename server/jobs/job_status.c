@@ -57,10 +57,15 @@ void fps_live_job_check_size(fps_live_job *job)
         fps_job_fail(job, error->message);
 }
 
-bool fps_live_job_is_ready(const fps_live_job *job)
+enum fps_job_readiness fps_live_job_readiness(const fps_live_job *job)
 {
-    return !lacks_workers(job) && g_get_monotonic_time() >= job->storage_retry.retry_us &&
-           !is_settling(job) && fps_job_has_memory(job, workers_wanted(job));
+    if (lacks_workers(job) || g_get_monotonic_time() < job->storage_retry.retry_us ||
+        is_settling(job))
+        return FPS_JOB_IS_HELD_UP;
+    if (fps_job_has_memory(job, workers_wanted(job), false))
+        return FPS_JOB_IS_READY;
+    return fps_job_has_memory(job, workers_wanted(job), true) ? FPS_JOB_LACKS_MEMORY
+                                                              : FPS_JOB_IS_HELD_UP;
 }
 
 static char *describe_shortage(const fps_live_job *job)
@@ -86,6 +91,9 @@ static char *waiting_for(const fps_live_job *job)
         return g_strconcat("the disk: ", job->storage_retry.message, NULL);
     if (lacks_workers(job))
         return describe_shortage(job);
+    if (job->is_paused)
+        return g_strdup(job->tables != NULL ? "its turn: it pauses at its next checkpoint"
+                                            : "its turn: it has paused for another job");
     if (job->stage == FPS_JOB_ACTIVE)
         return fps_run_wait_reason(job->run);
     if (job->stage != FPS_JOB_QUEUED)
@@ -96,7 +104,7 @@ static char *waiting_for(const fps_live_job *job)
         return g_strdup("its turn: a job that may be taking daemons down runs alone");
     if (is_settling(job))
         return g_strdup("the workers to dial in again");
-    if (!fps_job_has_memory(job, workers_wanted(job)))
+    if (!fps_job_has_memory(job, workers_wanted(job), false))
         return fps_job_memory_shortage(job, workers_wanted(job));
     return g_strdup("its turn: other jobs are running");
 }
@@ -123,8 +131,8 @@ json_t *fps_live_job_summary(const fps_live_job *job)
 {
     g_autofree char *reason = waiting_for(job);
     json_t *summary =
-        summarize(job, (struct fps_job_status){job->announced ? "running" : "queued", reason,
-                                               .lacks_workers = lacks_workers(job)});
+        summarize(job, (struct fps_job_status){fps_live_job_is_running(job) ? "running" : "queued",
+                                               reason, .lacks_workers = lacks_workers(job)});
     json_object_set_new(summary, "crashes", fps_crashes_json(&job->crashes));
     return summary;
 }
@@ -147,7 +155,8 @@ void fps_job_record_end(fps_live_job *job, struct fps_job_status status, const c
                         const struct fps_result *result)
 {
     g_autofree char *type = g_strconcat("job_", status.state, NULL);
-    fps_job_event(job, type, NULL, "%s: %s", status.state, remark);
+    fps_job_event(job, type, json_pack("{ss*}", "by", status.cancelled_by), "%s: %s", status.state,
+                  remark);
     status.ended = true;
     update(job, summarize(job, status), result != NULL ? result : &(struct fps_result){0});
 }

@@ -142,5 +142,5 @@ void fps_job_expire_stream(fps_live_job *job, int64_t now_us)
     double timeout_seconds = CLIENT_TIMEOUT_LEASES * job->owner->server->config->lease_seconds;
     if (job->submitted->plan.is_streaming && job->stage != FPS_JOB_ENDED &&
         fps_seconds(now_us - job->stream.called_us) > timeout_seconds)
-        fps_live_job_cancel(job, "because its stream has gone");
+        fps_live_job_cancel(job, "because its stream has gone", NULL);
 }

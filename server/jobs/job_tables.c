@@ -6,6 +6,7 @@
 #include "server/catalog/catalog_service.h"
 #include "server/jobs/reused_tables.h"
 #include "server/table/control/checkpoint_damage.h"
+#include "server/users/blob_owners.h"
 
 /* Reference-counted by its job and each operation. */
 struct fps_job_tables {
@@ -135,6 +136,13 @@ static bool append_to_store(void *writer, GBytes *bytes, GError **error)
     return fps_store_append(writer, fps_data_of(bytes), fps_size_of(bytes), error);
 }
 
+static struct fps_owned_store owned_store(const fps_job_tables *tables)
+{
+    g_autoptr(fps_users) users = fps_service_users(tables->server->service);
+    return (struct fps_owned_store){tables->server->store,
+                                    fps_users_as_owner(users, tables->submitted->submission.owner)};
+}
+
 static bool save_table(fps_job_tables *tables, struct op *op, size_t index, GError **error)
 {
     struct fps_digest *digest = &op->result.result.tables.at[index];
@@ -150,7 +158,7 @@ static bool save_table(fps_job_tables *tables, struct op *op, size_t index, GErr
                                        (struct fps_byte_sink){append_to_store, writer}, error) &&
            fps_store_finish(writer, digest, error) &&
            (!has_key ||
-            fps_reused_table_store(tables->server->store, table, digest, provenance, error));
+            fps_reused_table_store(owned_store(tables), table, digest, provenance, error));
 }
 
 static bool save_model(fps_job_tables *tables, struct op *op, GError **error)
@@ -162,9 +170,13 @@ static bool save_model(fps_job_tables *tables, struct op *op, GError **error)
     bool ok = lock != NULL;
     FPS_EACH (table, plan->tables)
         result->has_foreign_tables |=
-            fps_reused_table_is_foreign(tables->server->store, table, &op->provenance);
+            fps_reused_table_is_foreign(owned_store(tables), table, &op->provenance);
     for (size_t t = 0; ok && t < plan->tables.count; t++)
         ok = save_table(tables, op, t, error);
+    FPS_EACH (digest, result->result.tables)
+        if (fps_digest_is_set(digest))
+            fps_blob_owners_add_to_job(tables->server->blob_owners, &tables->submitted->submission,
+                                       digest);
     result->model_digest = fps_plan_model_digest(plan, result->result.tables.at);
     fps_store_unlock(ok ? atomic_exchange(&tables->submitted->store_lock, lock) : lock);
     result->retryable = !ok;

@@ -1,5 +1,6 @@
 /* A live job and its workers: who takes part, and their long polls. */
 #include "server/jobs/job_private.h"
+#include "server/users/worker_access.h"
 
 enum {
     /* Long enough for the coordinator to notice a dead shard server before workers give up. */
@@ -95,6 +96,37 @@ static void update_availability(fps_live_job *job, const struct fps_task_request
     }
 }
 
+bool fps_live_job_is_caller(const fps_live_job *job, uint64_t worker,
+                            const struct fps_principal *caller)
+{
+    const struct fps_worker_entry *entry =
+        caller->role != FPS_ROLE_ADMIN ? find_living(job, worker) : NULL;
+    return entry == NULL || strcmp(entry->user, caller->user->name) == 0;
+}
+
+static void allow_blob(const fps_live_job *job, const fps_request *request,
+                       const struct fps_digest *digest)
+{
+    fps_worker_access_allow(job->owner->server->worker_access, job->run_id, &request->caller,
+                            digest);
+}
+
+static void allow_unit(const fps_live_job *job, const fps_request *request, uint64_t unit)
+{
+    allow_blob(job, request, &job->submitted->plan.units.at[unit].digest);
+}
+
+/* A site also needs the schema under which it reads its data. */
+static void allow_plan(const fps_live_job *job, const fps_request *request)
+{
+    const struct fps_plan *plan = &job->submitted->plan;
+    allow_blob(job, request, &job->submitted->submission.plan);
+    FPS_EACH (artifact, plan->artifacts)
+        if (fps_plan_is_federated(plan) && job->submitted->job->app->sites != NULL &&
+            strcmp(artifact->name, job->submitted->job->app->sites->schema_artifact) == 0)
+            allow_blob(job, request, &artifact->digest);
+}
+
 bool fps_job_try_describe(void *self, fps_request *request, bool last_chance)
 {
     const fps_live_job *job = self;
@@ -111,6 +143,10 @@ bool fps_job_try_describe(void *self, fps_request *request, bool last_chance)
             grant->size_bytes,
             worker->available_bytes};
     run.submission.replay_log = NULL;
+    run.submission.inputs.count = 0;
+    run.submission.owner = (char *)job->share.owner;
+    if (worker != NULL)
+        allow_plan(job, request);
     if (worker != NULL || last_chance)
         fps_request_reply(request, &run);
     return worker != NULL || last_chance;
@@ -124,6 +160,11 @@ void fps_live_job_describe(fps_live_job *job, fps_request *request)
 
 void fps_live_job_serve_map(fps_live_job *job, fps_request *request)
 {
+    if (!fps_worker_access_has_run(job->owner->server->worker_access, &request->caller,
+                                   job->run_id)) {
+        fps_request_refuse(request, FPS_DENIED, "this worker has no part in the run");
+        return;
+    }
     struct fps_shard_map map = {0};
     fps_table_run_map(fps_job_tables_run(job->tables), NULL, &map);
     fps_request_reply(request, &map);
@@ -138,6 +179,9 @@ bool fps_job_try_task(void *self, fps_request *request, bool last_chance)
     if (task == NULL && !last_chance)
         return false;
     struct fps_task reply = task != NULL ? *task : (struct fps_task){0};
+    FPS_EACH (unit, reply.units)
+        allow_unit(job, request, *unit);
+    reply.owner_weight = job->share.weight;
     reply.map_version = fps_table_run_map_version(fps_job_tables_run(job->tables));
     fps_request_reply(request, &reply);
     return true;
@@ -159,6 +203,8 @@ bool fps_job_try_prefetch(void *self, fps_request *request, bool last_chance)
     const struct fps_prefetch_request *asked = request->body;
     struct fps_prefetch_reply wanted = {0};
     fps_run_prefetch(job->run, asked->worker, &wanted);
+    FPS_EACH (unit, wanted.units)
+        allow_unit(job, request, *unit);
     bool answer = wanted.units.count > 0 || wanted.cancelled > asked->cancelled || last_chance;
     if (answer)
         fps_request_reply(request, &wanted);

@@ -3,6 +3,8 @@
  * version of flexps. */
 #include "server/jobs/reused_tables.h"
 
+#include "server/users/blob_owners.h"
+
 #include <string.h>
 
 static struct fps_digest origin_key(const struct fps_digest *cells, const char *blas)
@@ -14,13 +16,21 @@ static struct fps_digest origin_key(const struct fps_digest *cells, const char *
     return fps_hasher_finish(&hasher);
 }
 
-static bool has_ref(const fps_store *store, struct fps_digest key, const struct fps_digest *target)
+static bool has_ref(struct fps_owned_store store, struct fps_digest key,
+                    const struct fps_digest *target)
 {
-    struct fps_digest found;
-    return fps_store_get_ref(store, &key, &found) && fps_digest_equal(&found, target);
+    struct fps_digest owned = fps_owned_ref_key(store.owner, &key), found;
+    return fps_store_get_ref(store.blobs, &owned, &found) && fps_digest_equal(&found, target);
 }
 
-bool fps_reused_table_is_foreign(const fps_store *store, const struct fps_table *table,
+static bool set_ref(struct fps_owned_store store, struct fps_digest key,
+                    const struct fps_digest *target, GError **error)
+{
+    struct fps_digest owned = fps_owned_ref_key(store.owner, &key);
+    return fps_store_set_ref(store.blobs, &owned, target, error);
+}
+
+bool fps_reused_table_is_foreign(struct fps_owned_store store, const struct fps_table *table,
                                  const struct fps_provenance *provenance)
 {
     const struct fps_digest *cells = &table->initial;
@@ -29,15 +39,12 @@ bool fps_reused_table_is_foreign(const fps_store *store, const struct fps_table 
            !has_ref(store, origin_key(cells, provenance->blas.first), cells);
 }
 
-bool fps_reused_table_store(const fps_store *store, const struct fps_table *table,
+bool fps_reused_table_store(struct fps_owned_store store, const struct fps_table *table,
                             const struct fps_digest *cells, const struct fps_provenance *provenance,
                             GError **error)
 {
     g_autofree char *mismatch = provenance != NULL ? fps_provenance_mismatch(provenance) : NULL;
-    if (provenance != NULL && mismatch == NULL) {
-        struct fps_digest key = origin_key(cells, provenance->blas.first);
-        if (!fps_store_set_ref(store, &key, cells, error))
-            return false;
-    }
-    return fps_store_set_ref(store, &table->key, cells, error);
+    return (provenance == NULL || mismatch != NULL ||
+            set_ref(store, origin_key(cells, provenance->blas.first), cells, error)) &&
+           set_ref(store, table->key, cells, error);
 }

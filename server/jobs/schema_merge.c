@@ -1,5 +1,6 @@
 #include "server/jobs/schema_merge.h"
 #include "apps/api/site_data.h"
+#include "server/users/blob_owners.h"
 
 GArray *fps_site_profiles_of(const fps_run *run)
 {
@@ -14,14 +15,23 @@ GArray *fps_site_profiles_of(const fps_run *run)
     return profiles;
 }
 
-static bool put(void *store, GBytes *blob, struct fps_digest *digest, GError **error)
+struct job_store {
+    const fps_server *server;
+    const struct fps_submission *job;
+};
+
+static bool put(void *self, GBytes *blob, struct fps_digest *digest, GError **error)
 {
-    return fps_store_put(store, blob, digest, error);
+    const struct job_store *store = self;
+    if (!fps_store_put(store->server->store, blob, digest, error))
+        return false;
+    fps_blob_owners_add_to_job(store->server->blob_owners, store->job, digest);
+    return true;
 }
 
-static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
+static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
 {
-    return fps_store_get(store, digest, error);
+    return fps_store_get(((const struct job_store *)self)->server->store, digest, error);
 }
 
 /* A robust rule keeps all updates on one server, each as it was pushed and again as floats. */
@@ -38,8 +48,9 @@ static struct fps_mem_budget mem_budget_for(const fps_server *server, const fps_
 fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *submitted,
                                     GArray *profiles, GError **error)
 {
+    struct job_store store = {server, &submitted->submission};
     g_autoptr(fps_plan_builder) builder =
-        fps_plan_builder_new((struct fps_blobs){put, get, server->store});
+        fps_plan_builder_new((struct fps_blobs){put, get, &store});
     builder->mem_budget = mem_budget_for(server, submitted->job);
     g_autoptr(GBytes) first = fps_plan_encode(&submitted->plan);
     if (!fps_plan_decode(first, &builder->plan, error) ||
@@ -48,7 +59,7 @@ fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitte
         return NULL;
     g_autoptr(GBytes) whole = fps_plan_encode(&builder->plan);
     struct fps_digest digest;
-    return fps_store_put(server->store, whole, &digest, error)
+    return put(&store, whole, &digest, error)
                ? fps_submitted_job_with_plan(submitted, server->store, &digest, error)
                : NULL;
 }

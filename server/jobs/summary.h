@@ -13,6 +13,7 @@ struct fps_job_status {
     const char *checkpoint_error;          /* NULL unless the last one failed */
     uint64_t failed_tries;                 /* of the disk operation that it is retrying */
     const char *error;                     /* NULL unless it failed */
+    const char *cancelled_by;              /* NULL unless a user has cancelled it */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
     bool has_foreign_tables;               /* see fps_reused_table_is_foreign */
     json_t *excluded;                      /* by site name, the reason; may be NULL */

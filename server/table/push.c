@@ -91,6 +91,11 @@ bool fps_shard_set_apply(fps_shard_set *set, const struct fps_apply *apply,
 
 static bool fits(const fps_shard_set *set, GError **error)
 {
+    if (set->rows > set->max_rows && set->is_at_quota)
+        return fps_fail(error, FPS_FULL,
+                        "the quota of %s leaves it %" PRIu64 " rows on this server, and with this "
+                        "push it would have more; erase rows, or ask for a higher --max-bytes",
+                        set->owner, set->max_rows);
     return set->rows <= set->max_rows
                ? fps_shard_set_check_quota(set, error)
                : fps_fail(error, FPS_FULL,

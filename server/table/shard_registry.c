@@ -144,6 +144,19 @@ bool fps_shard_registry_serve(fps_shard_registry *registry, enum fps_role role,
     return ok;
 }
 
+bool fps_shard_registry_check_user(fps_shard_registry *registry, const struct fps_principal *caller,
+                                   enum fps_method method, const void *request, GError **error)
+{
+    g_autoptr(run_entry) entry = acquire(registry, *(const uint64_t *)request);
+    if (entry == NULL || !entry->set.of_client)
+        return fps_fail(error, FPS_STALE, "the server holds no shards of the run");
+    struct fps_object table = {false, entry->set.owner, entry->set.name};
+    return fps_check_access(fps_users_access(caller->users, caller->user, table),
+                            method == FPS_TABLE_PULL || method == FPS_TABLE_READ ? FPS_MAY_READ
+                                                                                 : FPS_MAY_WRITE,
+                            table, error);
+}
+
 void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run)
 {
     g_autoptr(run_entry) entry = acquire(registry, run); /* so that it is freed once unlocked */

@@ -2,7 +2,7 @@
  * table.*. It does no I/O. Any thread may call. */
 #pragma once
 
-#include "proto/rpc/methods.h"
+#include "proto/rpc/authenticator.h"
 
 typedef struct fps_shard_registry fps_shard_registry;
 
@@ -30,6 +30,10 @@ union fps_table_reply {
 bool fps_shard_registry_serve(fps_shard_registry *registry, enum fps_role role,
                               enum fps_method method, const void *request, void *reply,
                               GError **error);
+
+/* Whether an ordinary user may make the call, given whose table its run is. */
+bool fps_shard_registry_check_user(fps_shard_registry *registry, const struct fps_principal *caller,
+                                   enum fps_method method, const void *request, GError **error);
 
 /* Does nothing if the run is not open. */
 void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run);

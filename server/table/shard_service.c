@@ -9,8 +9,11 @@ static void serve(void *self, fps_request *request)
     memset(&reply, 0, sizeof reply);
     GError *error = NULL;
     int64_t began_us = g_get_monotonic_time();
-    fps_shard_registry_serve(server->shards, request->role, request->method, request->body, &reply,
-                             &error);
+    if (request->caller.role != FPS_ROLE_USER ||
+        fps_shard_registry_check_user(server->shards, &request->caller, request->method,
+                                      request->body, &error))
+        fps_shard_registry_serve(server->shards, request->caller.role, request->method,
+                                 request->body, &reply, &error);
     server->serving_us += (uint64_t)(g_get_monotonic_time() - began_us);
     server->served_bytes +=
         g_bytes_get_size(request->message) +

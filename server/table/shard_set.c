@@ -188,10 +188,11 @@ bool fps_shard_set_open(fps_shard_set *set, const struct fps_open *request, GErr
     uint64_t held = 0, shards = MAX(set->shardings.shards, 1);
     for (size_t index = 0; index < set->shardings.shards; index++)
         held += set->shards[index] != NULL;
+    set->is_at_quota = request->quota_bytes != 0 && request->quota_bytes < set->spec.memory_bytes;
+    uint64_t max_bytes = set->is_at_quota ? request->quota_bytes : set->spec.memory_bytes;
     if (set->of_client && set->shardings.at->sparse)
         set->max_rows =
-            (set->spec.memory_bytes / fps_row_cost_bytes(set->shardings.at) * held + shards - 1) /
-            shards;
+            (max_bytes / fps_row_cost_bytes(set->shardings.at) * held + shards - 1) / shards;
     set->opens = request->sequence + 1;
     return true;
 }
@@ -202,6 +203,7 @@ bool fps_shard_set_init(fps_shard_set *set, struct fps_shard_host *host,
     set->run = request->run;
     set->host = host;
     set->name = g_strdup(request->name);
+    set->owner = g_strdup(request->owner);
     set->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     set->of_client = fps_size_of(request->plan) == 0;
     set->max_rows = UINT64_MAX;
@@ -229,6 +231,7 @@ void fps_shard_set_clear(fps_shard_set *set)
         set->host->reserved_bytes -= set->reserved_bytes;
     g_free(set->shards);
     g_free(set->name);
+    g_free(set->owner);
     fps_list_clear(set->measured.optimizer_stats);
     fps_plan_clear(&set->plan);
 }

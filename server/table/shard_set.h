@@ -55,7 +55,8 @@ typedef struct fps_shard_set {
     uint64_t run;
     struct fps_shard_host *host;
     bool of_client;
-    char *name;
+    char *name, *owner;
+    bool is_at_quota; /* `max_rows` comes from its owner's quota, not from its own limit */
     struct fps_plan plan;
     struct fps_shardings shardings;
 

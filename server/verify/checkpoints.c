@@ -1,5 +1,6 @@
 /* Verifying and repairing checkpoints. */
 #include "common/base/clock.h"
+#include "server/table/clients/table_names.h"
 #include "server/table/clients/table_service.h"
 #include "server/table/control/checkpoint_damage.h"
 #include "server/table/control/table_run.h"
@@ -14,7 +15,7 @@ enum {
 
 /* A job or a named table. */
 struct owner {
-    const char *job, *table; /* one is NULL */
+    const char *job, *table; /* an id or a key; one is NULL */
     const char *folder;
 };
 
@@ -132,10 +133,11 @@ static void verify_folder(struct fps_verification *pass, struct owner owner)
     bool has_lost = false;
     g_autofree char *outcome = problems->len > 0 ? mend(pass, owner, &has_lost) : NULL;
     bool repaired = outcome != NULL && pass->repair && !has_lost && is_sound(pass, owner.folder);
+    g_autofree char *name =
+        owner.job != NULL ? g_strdup(owner.job) : fps_table_reference(owner.table, FPS_ADMIN);
     for (guint i = 0; i < problems->len; i++)
         fps_verify_report(pass, repaired, "%s %s: %s; %s", owner.job != NULL ? "job" : "table",
-                          owner.job != NULL ? owner.job : owner.table,
-                          (const char *)problems->pdata[i], outcome);
+                          name, (const char *)problems->pdata[i], outcome);
     g_ptr_array_unref(fps_verify_list(pass, owner.folder));
     if (owner.table != NULL && pass->verdicts == NULL)
         verify_format_1(pass, owner.folder);

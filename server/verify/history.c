@@ -1,6 +1,8 @@
 /* Verifying and repairing the store, the catalog and the small files of the state folder. */
 #include "proto/rpc/term.h"
 #include "server/catalog/job_blobs.h"
+#include "server/users/user_files.h"
+#include "server/users/user_registry.h"
 #include "server/verify/verify.h"
 
 #include <unistd.h>
@@ -74,17 +76,21 @@ static bool verify_catalog(struct fps_verification *pass, GError **error)
     return true;
 }
 
-static void verify_token(struct fps_verification *pass, const char *name,
-                         const struct fps_token *in_use)
+static void verify_users(struct fps_verification *pass)
 {
-    g_autofree char *path = path_of(pass, name);
-    g_autoptr(GError) ignored = NULL;
-    struct fps_token stored;
-    if (!fps_token_load(path, &stored, &ignored) || !fps_auth_matches(&stored.key, &in_use->key))
-        fps_verify_report(pass, false,
-                          "%s does not hold the token that is in use, so a restart would lock its "
-                          "holders out; copy it back from one of them",
-                          path);
+    fps_user_registry *registry = pass->server->user_registry;
+    g_auto(GStrv) names = fps_user_registry_damaged_files(registry);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *path = path_of(pass, *name);
+        if (strcmp(*name, FPS_USERS_FILE) == 0)
+            fps_verify_report(pass, pass->repair && fps_user_registry_rewrite(registry, NULL),
+                              "%s does not hold the users and shares that are in force", path);
+        else
+            fps_verify_report(pass, false,
+                              "%s does not hold the token that is in use, so a restart would lock "
+                              "its holders out; copy it back from one of them",
+                              path);
+    }
 }
 
 static void verify_small_files(struct fps_verification *pass)
@@ -96,11 +102,8 @@ static void verify_small_files(struct fps_verification *pass)
     if (!fps_store_check_format(server->store, &of_format))
         fps_verify_report(pass, pass->repair && fps_store_write_format(server->store, NULL), "%s",
                           of_format->message);
-    if (server->config->local)
-        return;
-    verify_token(pass, "admin.token", &server->tokens.admin);
-    verify_token(pass, "user.token", &server->tokens.user);
-    verify_token(pass, "worker.token", &server->tokens.worker);
+    if (!server->config->local)
+        verify_users(pass);
 }
 
 void fps_verify_history(struct fps_verification *pass)

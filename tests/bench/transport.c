@@ -4,6 +4,7 @@
 #include "proto/rpc/client.h"
 #include "proto/rpc/service.h"
 #include "tests/bench/support/bench.h"
+#include "tests/support/users.h"
 
 #include <stdio.h>
 
@@ -21,9 +22,9 @@ static void discard(G_GNUC_UNUSED void *self, fps_request *request)
 /* Leaves the address that it has bound in the file "url". */
 G_NORETURN static void serve(const char *url)
 {
-    struct fps_tokens tokens = {0};
+    g_autoptr(fps_users) users = test_users();
     g_autoptr(GError) error = NULL;
-    fps_service *service = fps_service_new(&tokens);
+    fps_service *service = fps_service_new(users, NULL);
     fps_service_route(service, FPS_STORE_PUT, NULL, discard, NULL);
     const char *bound = fps_socket_listen(fps_service_socket(service), url, 0600, "server", &error);
     if (bound == NULL || !g_file_set_contents("url", bound, -1, &error))
@@ -58,8 +59,9 @@ static void measure(const char *url, const char *tls_dir)
             bench_die("cannot serve %s", url);
         g_usleep(FPS_US_PER_MS);
     }
-    g_autoptr(fps_client) client = fps_client_new(
-        bench_read("url"), &(struct fps_credentials){.has_token = true, .tls_dir = tls_dir});
+    g_autoptr(fps_client) client =
+        fps_client_new(bench_read("url"), &(struct fps_credentials){true, test_token(FPS_ROLE_USER),
+                                                                    .tls_dir = tls_dir});
     bench_remove("url");
     double trip_seconds = seconds_of_call(client, 64);
     printf("%-24s %6.1f us a round trip, %6.0f MB/s\n", url, 1e6 * trip_seconds,

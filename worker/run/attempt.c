@@ -46,6 +46,7 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
     struct computation computation = {session, report, 0};
     struct fps_executor_batch batch = {fps_run_state_units(session->state), task->budget_seconds,
                                        update_one, &computation, session->threads};
+    session->share.weight = task->owner_weight;
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();
     bool ok = fps_executor_run(session->context->executor, &session->share, &batch, error);

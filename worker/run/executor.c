@@ -1,20 +1,29 @@
 /* A thread computes only while it holds one of `threads` slots. The caller of
  * fps_executor_run takes a slot itself when it can, so a worker with one thread
- * and one job never waits for another thread to wake. */
+ * and one job never waits for another thread to wake.
+ *
+ * A call that gives its slot up at a yield point keeps its thread, so there may be more threads
+ * than slots. */
 #include "worker/run/executor.h"
 
 #include "common/base/clock.h"
+#include "common/base/yield.h"
 
-/* How far a job that was idle may lag, and so how long it may then go first. */
-#define MAX_CREDIT_SECONDS 0.1
+#include <stdatomic.h>
+
+/* How often a call looks for a job that is ahead of it, and how far ahead that must be. The margin
+ * bounds how often two jobs push each other out of the CPU's caches. */
+#define CHECK_SECONDS 0.0005
+#define MARGIN_SECONDS 0.01
 
 struct batch {
     struct fps_cpu_share *share;
     fps_parallel_fn *body;
     void *context;
     size_t count, started;
-    unsigned threads, running;
-    unsigned *numbers; /* of threads; those from `running` on are free */
+    unsigned threads, running; /* paused calls count as running */
+    unsigned *numbers;         /* of threads; those from `running` on are free */
+    GQueue paused;             /* calls */
     double ends_at_seconds;
     bool failed;
     GError *error;
@@ -26,21 +35,87 @@ struct fps_executor {
     GCond work;
     GPtrArray *threads;
     GPtrArray *batches;
-    unsigned free_count;
-    double clock_seconds; /* the share of the job that was served last */
+    atomic_uint batch_count; /* also read without the lock */
+    unsigned free_count, idle_threads;
+    fps_cpu_shares shares;
     bool stopping;
 };
 
-static struct batch *least_served(const fps_executor *executor)
+/* One call of a batch's body. */
+struct call {
+    fps_executor *executor;
+    struct batch *batch;
+    double charged_at_seconds;
+    bool is_paused;
+    GCond resumed;
+};
+
+static bool wants_slot(const struct batch *batch)
+{
+    return batch->paused.length > 0 ||
+           (batch->started < batch->count && batch->running < batch->threads);
+}
+
+static struct batch *next_batch(const fps_executor *executor)
 {
     struct batch *best = NULL;
     for (guint i = 0; i < executor->batches->len; i++) {
         struct batch *batch = executor->batches->pdata[i];
-        if (batch->started < batch->count && batch->running < batch->threads &&
-            (best == NULL || batch->share->seconds < best->share->seconds))
+        if (wants_slot(batch) &&
+            (best == NULL || fps_cpu_share_precedes(batch->share, best->share, 0)))
             best = batch;
     }
     return best;
+}
+
+static void charge(struct call *call, double now_seconds)
+{
+    fps_cpu_shares_charge(&call->executor->shares, call->batch->share,
+                          now_seconds - call->charged_at_seconds);
+    call->charged_at_seconds = now_seconds;
+}
+
+static bool is_yield_due(void *self)
+{
+    struct call *call = self;
+    fps_executor *executor = call->executor;
+    if (atomic_load_explicit(&executor->batch_count, memory_order_relaxed) < 2)
+        return false;
+    double now_seconds = fps_wall_seconds();
+    if (now_seconds - call->charged_at_seconds < CHECK_SECONDS)
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&executor->lock);
+    charge(call, now_seconds);
+    const struct batch *next = executor->free_count == 0 ? next_batch(executor) : NULL;
+    return next != NULL && fps_cpu_share_precedes(next->share, call->batch->share, MARGIN_SECONDS);
+}
+
+static void *serve(void *data);
+
+/* Has another thread take a free slot. */
+static void wake_thread(fps_executor *executor)
+{
+    if (executor->idle_threads > 0) {
+        g_cond_signal(&executor->work);
+        return;
+    }
+    executor->idle_threads++;
+    g_ptr_array_add(executor->threads, g_thread_new("compute", serve, executor));
+}
+
+static void pause_call(void *self)
+{
+    struct call *call = self;
+    fps_executor *executor = call->executor;
+    g_mutex_lock(&executor->lock);
+    call->is_paused = true;
+    g_queue_push_tail(&call->batch->paused, call);
+    executor->free_count++;
+    wake_thread(executor);
+    while (call->is_paused)
+        g_cond_wait(&call->resumed, &executor->lock);
+    call->charged_at_seconds = fps_wall_seconds();
+    g_mutex_unlock(&executor->lock);
 }
 
 /* Called and returns with the lock held. */
@@ -48,39 +123,49 @@ static void run_one(fps_executor *executor, struct batch *batch)
 {
     size_t index = batch->started++;
     unsigned number = batch->numbers[batch->running++];
-    executor->clock_seconds = MAX(executor->clock_seconds, batch->share->seconds);
     g_mutex_unlock(&executor->lock);
     GError *error = NULL;
-    double began = fps_wall_seconds();
+    struct call call = {executor, batch, .charged_at_seconds = fps_wall_seconds()};
+    struct fps_yielder yielder = {is_yield_due, pause_call, &call};
+    fps_yield_set(&yielder);
     bool ok = batch->body(batch->context, index, number, &error);
-    double seconds = fps_wall_seconds() - began;
+    fps_yield_set(NULL);
+    double now_seconds = fps_wall_seconds();
     g_mutex_lock(&executor->lock);
-    batch->share->seconds += seconds;
+    charge(&call, now_seconds);
     if (!ok && !batch->failed) {
         batch->failed = true;
         batch->error = g_steal_pointer(&error);
         batch->count = batch->started;
     }
     g_clear_error(&error);
-    if (began + seconds > batch->ends_at_seconds)
+    if (now_seconds > batch->ends_at_seconds)
         batch->count = batch->started;
     batch->numbers[--batch->running] = number;
     if (batch->running == 0 && batch->started == batch->count)
         g_cond_signal(&batch->ended);
 }
 
-/* Takes a slot and runs units while there are any. With `only`, stops when it is another batch's
- * turn. */
+/* Takes a slot and runs units while there are any, or until the slot goes to a paused call. With
+ * `only`, stops when it is another batch's turn. */
 static void work(fps_executor *executor, const struct batch *only)
 {
-    if (--executor->free_count > 0)
-        g_cond_signal(&executor->work); /* each thread that joins in wakes the next */
-    struct batch *batch;
-    while ((batch = least_served(executor)) != NULL && (only == NULL || batch == only))
+    executor->free_count--;
+    for (struct batch *batch;
+         (batch = next_batch(executor)) != NULL && (only == NULL || batch == only);) {
+        struct call *paused = g_queue_pop_head(&batch->paused);
+        if (executor->free_count > 0)
+            wake_thread(executor); /* each thread that joins in wakes the next */
+        if (paused != NULL) {
+            paused->is_paused = false;
+            g_cond_signal(&paused->resumed);
+            return;
+        }
         run_one(executor, batch);
+    }
     executor->free_count++;
-    if (batch != NULL)
-        g_cond_signal(&executor->work);
+    if (next_batch(executor) != NULL)
+        wake_thread(executor);
 }
 
 static void *serve(void *data)
@@ -88,10 +173,13 @@ static void *serve(void *data)
     fps_executor *executor = data;
     g_mutex_lock(&executor->lock);
     while (!executor->stopping) {
-        if (executor->free_count > 0 && least_served(executor) != NULL)
-            work(executor, NULL);
-        else
+        if (executor->free_count == 0 || next_batch(executor) == NULL) {
             g_cond_wait(&executor->work, &executor->lock);
+            continue;
+        }
+        executor->idle_threads--;
+        work(executor, NULL);
+        executor->idle_threads++;
     }
     g_mutex_unlock(&executor->lock);
     return NULL;
@@ -102,7 +190,8 @@ fps_executor *fps_executor_new(unsigned threads)
     fps_executor *executor = g_new0(fps_executor, 1);
     executor->threads = g_ptr_array_new();
     executor->batches = g_ptr_array_new();
-    executor->free_count = threads;
+    executor->free_count = executor->idle_threads = threads;
+    fps_cpu_shares_init(&executor->shares, threads);
     for (unsigned t = 0; t < threads; t++)
         g_ptr_array_add(executor->threads, g_thread_new("compute", serve, executor));
     return executor;
@@ -118,6 +207,7 @@ void fps_executor_free(fps_executor *executor)
         g_thread_join(executor->threads->pdata[t]);
     g_ptr_array_unref(executor->threads);
     g_ptr_array_unref(executor->batches);
+    fps_cpu_shares_clear(&executor->shares);
     g_free(executor);
 }
 
@@ -137,13 +227,15 @@ bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
         request->budget_seconds > 0 ? fps_wall_seconds() + request->budget_seconds : G_MAXDOUBLE;
     g_cond_init(&batch.ended);
     g_mutex_lock(&executor->lock);
-    share->seconds = MAX(share->seconds, executor->clock_seconds - MAX_CREDIT_SECONDS);
+    fps_cpu_shares_wake(&executor->shares, share);
     g_ptr_array_add(executor->batches, &batch);
+    executor->batch_count++;
     if (executor->free_count > 0)
         work(executor, &batch);
     while (batch.started < batch.count || batch.running > 0)
         g_cond_wait(&batch.ended, &executor->lock);
     g_ptr_array_remove(executor->batches, &batch);
+    executor->batch_count--;
     g_mutex_unlock(&executor->lock);
     g_cond_clear(&batch.ended);
     request->count = batch.count;

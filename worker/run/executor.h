@@ -1,15 +1,11 @@
-/* The worker's pool of compute threads, shared fairly among jobs: whenever a thread comes free, it
- * takes a unit of the job that has had the least time so far. */
+/* The worker's pool of compute threads, shared among jobs as cpu_share.h decides. A job that is
+ * behind gets a thread when a unit ends, or at the unit's next yield point. */
 #pragma once
 
 #include "common/base/parallel.h"
+#include "worker/run/cpu_share.h"
 
 typedef struct fps_executor fps_executor;
-
-/* The time that one job has had. Starts as zeros. */
-struct fps_cpu_share {
-    double seconds;
-};
 
 fps_executor *fps_executor_new(unsigned threads);
 

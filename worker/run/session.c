@@ -59,6 +59,9 @@ static bool set_up(fps_session *session, GError **error)
          (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
          (session->state = fps_run_state_new(session->job, &session->plan, env, error)) != NULL &&
          fps_session_update_map(session, error);
+    if (ok)
+        session->share = (struct fps_cpu_share){g_intern_string(run.submission.owner),
+                                                .priority = session->job->priority};
     session->retry_timeout_ms = MIN(run.retry_timeout_ms, INT_MAX);
     fps_wire_clear(&fps_run_description_schema, &run);
     if (!ok)

@@ -1,6 +1,7 @@
 #include "apps/learn/models/kmeans_seeds.h"
 
 #include "apps/learn/vectors.h"
+#include "common/base/yield.h"
 
 #include <math.h>
 
@@ -72,6 +73,7 @@ static double pick_all(seeding *s, struct fps_random *random, size_t count, uint
     for (size_t r = 0; r < s->records; r++)
         s->nearest[r] = INFINITY;
     for (size_t k = 0; k < count; k++) {
+        fps_yield();
         double min = INFINITY;
         for (int trial = 0; trial < (k == 0 ? 1 : 2 + (int)log((double)count)); trial++) {
             uint32_t candidate = draw(s, random, total);

@@ -6,6 +6,7 @@
 #include "apps/learn/net/layer.h"
 #include "apps/learn/net/loss.h"
 #include "apps/lib/aligned.h"
+#include "common/base/yield.h"
 
 #include <math.h>
 #include <string.h>
@@ -117,6 +118,7 @@ static double output_scale(const fps_f32_kernels *kernels)
 static struct fps_outputs forward(fps_f32_kernels *kernels, const struct fps_examples *examples,
                                   struct fps_minibatch part, const float *local)
 {
+    fps_yield();
     run_layers(kernels, examples, part, local);
     size_t cells = part.count * fps_net_outputs(&kernels->net);
     double *labels = reserve(&kernels->labels, part.count, sizeof(double));

@@ -7,6 +7,7 @@
 #include "apps/learn/vectors.h"
 #include "apps/lib/aligned.h"
 #include "apps/lib/blas.h"
+#include "common/base/yield.h"
 
 enum {
     BLOCK_CELLS = 1 << 15,
@@ -175,6 +176,7 @@ FPS_KERNEL(dense_gradient, (const pass *p, double *gradient), (p, gradient))
 /* Computes the outputs of the block that starts at `first`. */
 static void forward(pass *p, size_t first, size_t end)
 {
+    fps_yield();
     p->first = first;
     p->out.count = MIN(p->block, end - first);
     p->out.labels = p->examples->labels + first;

@@ -5,6 +5,7 @@
 #include "apps/learn/pipeline/featurizer.h"
 
 #include "common/base/clock.h"
+#include "common/base/yield.h"
 
 enum {
     VERY_WIDE = 1 << 13,
@@ -201,6 +202,7 @@ static bool run_batches(evaluation *eval, size_t end, GError **error)
         fps_batch_reset(&eval->collected[i]);
     }
     for (struct frame frame = {0}; frame.first < end; frame.first += frame.count) {
+        fps_yield();
         if (request->cancelled != NULL && *request->cancelled)
             return fps_fail(error, FPS_CANCELLED, "interrupted");
         frame.count = MIN(FPS_BATCH_RECORDS,

@@ -198,24 +198,21 @@ static bool follow(fps_ctl *ctl, fps_backup *backup, const watcher *self, GError
 }
 
 /* A follower waits for a coordinator that is down, as when both hosts start together. */
-static bool connect_to_source(fps_ctl *ctl, fps_backup *backup, GError **error)
+static bool connect_to_source(fps_ctl *ctl, GError **error)
 {
-    struct fps_ctl_target target = fps_ctl_target(ctl);
     if (ctl->options.state_dir != NULL)
         return fps_fail(error, FPS_INVALID,
                         "--state-dir: backup copies a running coordinator; name it with --server");
-    return fps_credentials_load(target.token_file, NULL, &backup->credentials, error) &&
-           (ctl->options.follow ? (ctl->caller.client = fps_ctl_dial(ctl, error)) != NULL
-                                : fps_ctl_connect(ctl, error));
+    return ctl->options.follow ? (ctl->caller.client = fps_ctl_dial(ctl, error)) != NULL
+                               : fps_ctl_connect(ctl, error);
 }
 
 bool fps_command_backup(fps_ctl *ctl, GError **error)
 {
     int signal_fd = ctl->options.follow ? fps_interrupt_divert() : -1;
     g_auto(fps_backup) backup = {0};
-    g_autoptr(fps_copy) copy = connect_to_source(ctl, &backup, error)
-                                   ? fps_copy_open_for_backup(ctl->arguments[0], error)
-                                   : NULL;
+    g_autoptr(fps_copy) copy =
+        connect_to_source(ctl, error) ? fps_copy_open_for_backup(ctl->arguments[0], error) : NULL;
     if (copy == NULL)
         return false;
     fps_backup_init(&backup, copy, ctl->caller.client);

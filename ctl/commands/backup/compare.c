@@ -29,14 +29,12 @@ static bool refuse_name(const char *folder, const char *name, GError **error)
 static bool ask_for_files(const fps_pass *pass, const struct fps_backup_list *request,
                           struct fps_backup_files *files, GError **error)
 {
-    const fps_backup *backup = pass->backup;
-    struct fps_backup_sealed sealed = {0};
-    if (!fps_pass_call(pass, FPS_BACKUP_LIST, request, &sealed, error))
+    struct fps_encrypted reply = {0};
+    if (!fps_pass_call(pass, FPS_BACKUP_LIST, request, &reply, error))
         return false;
-    g_autoptr(GBytes) data = sealed.data;
-    bool over_ipc = fps_address_path(fps_client_current_url(backup->client)) != NULL;
-    return fps_backup_unseal(&sealed, over_ipc ? NULL : &backup->credentials.token.key, files,
-                             error);
+    g_autoptr(GBytes) data = reply.data;
+    return fps_decrypt(&reply, fps_client_token_key(pass->backup->client), &fps_backup_files_schema,
+                       files, error);
 }
 
 /* `ours` is NULL if the copy lacks the folder. Takes the files that are wanted. */

@@ -17,7 +17,6 @@
 typedef struct fps_backup {
     fps_copy *copy;
     fps_client *client;
-    struct fps_credentials credentials;
     GHashTable *tree;   /* the copy's listings */
     GHashTable *damage; /* struct fps_damage by path: what the last pass could not copy */
     bool has_saved_blobs;

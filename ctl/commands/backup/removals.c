@@ -160,7 +160,7 @@ static bool has_table(const fps_pass *pass, const char *name, bool *has, GError 
     g_autofree char *text = reply.json;
     g_autoptr(json_t) tables = json_loads(text, 0, NULL);
     for (size_t i = 0; i < json_array_size(tables); i++)
-        *has |= strcmp(fps_json_text_at(json_array_get(tables, i), "name"), name) == 0;
+        *has |= strcmp(fps_json_text_at(json_array_get(tables, i), "folder"), name) == 0;
     return true;
 }
 

@@ -6,6 +6,8 @@
 #include "common/store/atomic_file.h"
 #include "proto/wire/spec_json.h"
 #include "server/catalog/catalog_service.h"
+#include "server/users/quota.h"
+#include "server/users/user_registry.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,12 +25,14 @@ static void clear_record(struct fps_table_record *record)
     *record = (struct fps_table_record){0};
 }
 
-fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *name)
+fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *key)
 {
     fps_named_table *table = g_new0(fps_named_table, 1);
     table->service = service;
-    table->name = g_strdup(name);
-    table->folder = g_build_filename(service->server->config->state_dir, "tables", name, NULL);
+    table->key = g_strdup(key);
+    fps_table_name_of_key(key, &table->name);
+    table->reference = fps_table_reference(key, FPS_ADMIN);
+    table->folder = g_build_filename(service->server->config->state_dir, "tables", key, NULL);
     fps_named_table_read_record(table);
     return table;
 }
@@ -41,8 +45,19 @@ void fps_named_table_free(fps_named_table *table)
     g_free(table->losses);
     g_free(table->unsaved_losses);
     g_free(table->folder);
-    g_free(table->name);
+    g_free(table->key);
+    g_free(table->reference);
+    fps_table_name_clear(&table->name);
     g_free(table);
+}
+
+static void announce(const fps_named_table *table, const char *type, const char *by,
+                     const char *news)
+{
+    fps_catalog_service_event(
+        table->service->server->catalog_service, NULL, type,
+        json_pack("{ss ss ss*}", "table", table->name.name, "owner", table->name.owner, "by", by),
+        "table %s %s", table->reference, news);
 }
 
 void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
@@ -52,9 +67,7 @@ void fps_named_table_announce(const fps_named_table *table, const char *type, co
     va_start(args, format);
     g_autofree char *news = g_strdup_vprintf(format, args);
     va_end(args);
-    fps_catalog_service_event(table->service->server->catalog_service, NULL, type,
-                              json_pack("{ss}", "table", table->name), "table %s %s", table->name,
-                              news);
+    announce(table, type, NULL, news);
 }
 
 void fps_named_table_announce_rollback(fps_named_table *table, const char *why)
@@ -91,6 +104,8 @@ static void replace_run(fps_named_table *table, fps_table_run *run)
     const struct flexps_spec *spec = &table->record.spec;
     g_clear_pointer(&table->run, fps_table_run_close);
     table->run = run;
+    table->quota_bytes = run != NULL ? run->client.definition.quota_bytes : 0;
+    table->counted_rows = table->record.rows;
     table->save_due_us = g_get_monotonic_time() + (int64_t)(spec->checkpoint_seconds * 1e6);
     fps_group_clear(&table->group);
     table->group = (struct fps_group){
@@ -119,7 +134,7 @@ static bool close_if_over(fps_named_table *table, GError **error)
         g_clear_error(error);
         server->has_lost_data |= table->service->stopping;
         if (table->service->stopping) /* the next start records the event */
-            fps_log("table %s loses its pushes since %s", table->name, table->record.saved);
+            fps_log("table %s loses its pushes since %s", table->reference, table->record.saved);
         else
             fps_named_table_announce_rollback(table, "a server was lost");
     }
@@ -148,8 +163,8 @@ json_t *fps_named_table_json(const fps_named_table *table)
     int64_t since_us = MAX(table->save_began_us, table->service->server->started_us);
     double age_seconds = table->run != NULL ? fps_seconds(g_get_monotonic_time() - since_us) : 0;
     return json_pack(
-        "{ss so so so so sb}", "name", table->name, "rows", fps_json_count(record->rows), "bytes",
-        fps_json_count(fps_spec_rows_bytes(&record->spec, record->rows)), "limit_bytes",
+        "{ss so so so so sb}", "name", table->reference, "rows", fps_json_count(record->rows),
+        "bytes", fps_json_count(fps_spec_rows_bytes(&record->spec, record->rows)), "limit_bytes",
         fps_json_count(record->spec.memory_bytes), "checkpoint_age_seconds",
         fps_json_seconds(age_seconds), "checkpoint_failing", table->save_fails);
 }
@@ -171,7 +186,8 @@ static bool start_run(fps_named_table *table, struct fps_table_record record, GE
     while (fps_server_registry_usable_count(server->servers) < record.servers &&
            g_get_monotonic_time() < server->started_us + REJOIN_MS * FPS_US_PER_MS)
         g_usleep(LOOK_AGAIN_MS * FPS_US_PER_MS);
-    fps_table_run *run = fps_table_run_of_named(server, table->name, &record.spec);
+    fps_table_run *run = fps_table_run_of_named(server, table->key, &record.spec);
+    run->client.definition.quota_bytes = fps_named_table_quota(table, &record.spec, record.rows);
     if (!fps_named_table_restore(table, run, record, error)) {
         fps_table_run_close(run);
         return false;
@@ -195,13 +211,20 @@ static bool create(fps_named_table *table, struct flexps_spec spec, GError **err
         record.spec.memory_bytes = fps_default_memory_bytes(servers_bytes);
     if (spec.checkpoint_seconds == 0)
         record.spec.checkpoint_seconds = FPS_DEFAULT_CHECKPOINT_SECONDS;
-    if (!check_limit(&record.spec, spec.rows, error))
+    if (!fps_table_key_has_owner(table->key))
+        return fps_fail(error, FPS_UNREACHABLE, "the table was dropped as it was opened");
+    if (!check_limit(&record.spec, spec.rows, error) ||
+        !fps_quota_check_bytes(table->service->server, table->name.owner,
+                               fps_spec_rows_bytes(&spec, MAX(spec.rows, 1)), error))
         return false;
     if (fps_spec_rows_bytes(&spec, spec.rows) > fps_max_client_bytes(servers_bytes))
         return fps_fail(error, FPS_FULL,
                         "the servers have %" PRIu64 " bytes for tables; add servers",
                         fps_max_client_bytes(servers_bytes));
-    if (!start_run(table, record, error))
+    /* A crash or a full disk may have left the shares of an earlier table of this name. */
+    if (!fps_user_registry_unshare_table(table->service->server->user_registry, table->name,
+                                         error) ||
+        !start_run(table, record, error))
         return false;
     fps_named_table_announce(table, "table_created", "was created");
     return true;
@@ -260,7 +283,8 @@ static bool bring_up(fps_named_table *table, const struct fps_table_query *query
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
     if (!close_if_over(table, error))
         return fps_error_recode(error, FPS_UNREACHABLE);
-    if (query->create && !fps_named_table_exists(table) && !table->service->stopping)
+    if (query->create && !query->only_checks_spec && !fps_named_table_exists(table) &&
+        !table->service->stopping)
         return create(table, *wanted, error);
     return fps_named_table_check(table, query->id, 0, error) &&
            (!query->create || check_spec(&table->record.spec, wanted, error)) &&
@@ -403,7 +427,7 @@ static bool erase(const fps_named_table *table, GError **error)
 }
 
 /* Sealing the shards sends the table's clients to the coordinator at once. */
-bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error)
+bool fps_named_table_drop(fps_named_table *table, uint64_t id, const char *by, GError **error)
 {
     g_autoptr(GError) ignored = NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->life);
@@ -418,6 +442,9 @@ bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error)
     if (table->run != NULL)
         seal(table->run, &ignored);
     replace_run(table, NULL);
-    fps_named_table_announce(table, "table_dropped", "was dropped");
+    g_autofree char *news = g_strconcat("was dropped by ", by, NULL);
+    announce(table, "table_dropped", by, news);
+    g_clear_error(&ignored);
+    fps_user_registry_unshare_table(table->service->server->user_registry, table->name, &ignored);
     return true;
 }

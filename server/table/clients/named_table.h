@@ -5,6 +5,7 @@
 #pragma once
 
 #include "server/table/clients/group.h"
+#include "server/table/clients/table_names.h"
 #include "server/table/control/checkpoint_store.h"
 #include "server/table/control/table_run.h"
 
@@ -13,7 +14,7 @@
 struct fps_table_service {
     fps_server *server;
     GMutex lock;
-    GHashTable *tables; /* by name */
+    GHashTable *tables; /* by key */
     atomic_bool stopping;
     int64_t checked_us;
 };
@@ -21,7 +22,9 @@ struct fps_table_service {
 /* A name has one of these for as long as it has a table, or a call that concerns it. */
 typedef struct fps_named_table {
     struct fps_table_service *service;
-    char *name, *folder;
+    char *key, *folder;
+    fps_table_name name;
+    char *reference; /* as the administrator would give it, for messages */
 
     GMutex life; /* held to create, open, save or drop the table */
     struct fps_checkpoint_chain chain;
@@ -36,7 +39,9 @@ typedef struct fps_named_table {
     unsigned users;
     struct fps_group group;
     GCond changed;
-    bool is_committing, is_tended;
+    bool is_committing, is_tended, is_counted;
+    uint64_t quota_bytes, counted_rows; /* both as of the last count; the first is 0 for no quota */
+    int64_t quota_due_us;
     char *losses; /* of a damaged checkpoint, until a caller has been told */
     int64_t save_due_us, retry_us;
     atomic_bool has_rolled_back; /* since the coordinator started, and an event says so */
@@ -45,7 +50,7 @@ typedef struct fps_named_table {
 /* named_table.c */
 
 /* Reads what the folder holds, which may be nothing. */
-fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *name);
+fps_named_table *fps_named_table_new(struct fps_table_service *service, const char *key);
 void fps_named_table_free(fps_named_table *table); /* once it has no run */
 
 static inline bool fps_named_table_exists(const fps_named_table *table)
@@ -63,7 +68,7 @@ bool fps_named_table_snapshot(fps_named_table *table, const struct fps_table_que
                               struct fps_table_description *description, GError **error);
 bool fps_named_table_flush(fps_named_table *table, const struct fps_table_query *query,
                            int64_t asked_us, GError **error);
-bool fps_named_table_drop(fps_named_table *table, uint64_t id, GError **error);
+bool fps_named_table_drop(fps_named_table *table, uint64_t id, const char *by, GError **error);
 
 /* Whether it has work for the background: a checkpoint, a higher limit, or closing its run. The
  * caller of the first holds the service's lock. */
@@ -84,6 +89,17 @@ json_t *fps_named_table_json(const fps_named_table *table);
 void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
                               ...) G_GNUC_PRINTF(3, 4);
 void fps_named_table_announce_rollback(fps_named_table *table, const char *why);
+
+/* table_quota.c */
+
+/* To how many bytes its owner's quota lets a table of so many rows grow, or 0 for no limit. The
+ * caller holds `life`. */
+uint64_t fps_named_table_quota(const fps_named_table *table, const struct flexps_spec *spec,
+                               uint64_t rows);
+
+/* The caller of the first holds the service's lock. */
+bool fps_named_table_needs_quota(const fps_named_table *table, const fps_users *users);
+void fps_named_table_update_quota(fps_named_table *table);
 
 /* table_checkpoints.c. The caller holds `life`, except for the first. */
 

@@ -12,7 +12,15 @@ void fps_table_service_tick(fps_table_service *service);
 
 /* Opens a table as a client would, and sets `losses` if its checkpoint lacked rows. Unlike the
  * other functions, it blocks. */
-bool fps_table_service_load(fps_table_service *service, const char *name, char **losses);
+bool fps_table_service_load(fps_table_service *service, const char *key, char **losses);
+
+/* Whether the caller owns or administers a table by that NAME or OWNER/NAME. If so, the caller of
+ * this frees the texts of `table`. */
+bool fps_table_service_find_own(fps_table_service *service, const struct fps_principal *caller,
+                                const char *reference, struct fps_object *table);
+
+/* What an owner's tables count towards its quota. */
+uint64_t fps_table_service_bytes_of(fps_table_service *service, const char *owner);
 
 /* For the metrics: each table's name, its rows and bytes as of its checkpoint, and that one's age.
  */

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "server/catalog/catalog_service.h"
+#include "server/table/clients/table_names.h"
 #include "server/table/shard_registry.h"
 
 enum {
@@ -108,11 +109,15 @@ fps_table_run *fps_table_run_of_job(fps_server *server, const char *id, const st
     return run;
 }
 
-fps_table_run *fps_table_run_of_named(fps_server *server, const char *name,
+fps_table_run *fps_table_run_of_named(fps_server *server, const char *key,
                                       const struct flexps_spec *spec)
 {
     fps_table_run *run = new_run(server, (struct fps_shard_demand){0});
-    fps_table_client_init_named(&run->client, run->id, name, spec, place(run));
+    g_auto(fps_table_name) name = {0};
+    fps_table_name_of_key(key, &name);
+    run->table = g_strdup(key);
+    fps_table_client_init_named(&run->client, run->id, name.name, spec, place(run));
+    run->client.definition.owner = g_strdup(name.owner);
     publish(run);
     return run;
 }
@@ -139,6 +144,7 @@ static void clear_run(void *data)
     fps_table_client_clear(&run->client);
     g_free(run->owners);
     g_free(run->job);
+    g_free(run->table);
     g_free(run->lost_server);
 }
 
@@ -338,9 +344,11 @@ static bool next_move(fps_table_run *run, struct fps_shard_move *move, bool *is_
 
 static void announce(const fps_table_run *run, size_t moved, const GError *error)
 {
-    const char *table = run->client.definition.name;
+    const struct fps_open *definition = &run->client.definition;
+    g_autofree char *table = run->table != NULL ? fps_table_reference(run->table, FPS_ADMIN) : NULL;
     g_autofree char *subject = table != NULL ? g_strdup_printf("table %s ", table) : g_strdup("");
-    json_t *details = json_pack("{ss* so}", "table", table, "shards", fps_json_count(moved));
+    json_t *details = json_pack("{ss* ss* so}", "table", definition->name, "owner",
+                                definition->owner, "shards", fps_json_count(moved));
     if (error != NULL)
         fps_catalog_service_event(run->server->catalog_service, run->job, "shard_move_failed",
                                   details, "%scannot move its shards: %s", subject, error->message);

@@ -10,7 +10,8 @@ typedef struct fps_table_run {
     fps_server *server;
     uint64_t id;
     struct fps_shard_demand demand;
-    char *job; /* its id, for events; NULL for a named table */
+    char *job;   /* its id, for events; NULL for a named table */
+    char *table; /* a named table's key, or NULL */
     fps_table_client client;
 
     atomic_bool has_ended;   /* nothing moves any more */
@@ -34,7 +35,7 @@ typedef struct fps_table_run {
 /* These choose the servers, and return NULL if those are too small. */
 fps_table_run *fps_table_run_of_job(fps_server *server, const char *id, const struct fps_plan *plan,
                                     bool has_states, struct fps_shard_demand demand);
-fps_table_run *fps_table_run_of_named(fps_server *server, const char *name,
+fps_table_run *fps_table_run_of_named(fps_server *server, const char *key,
                                       const struct flexps_spec *spec);
 
 /* Call once the shards are filled. They may move from then on. */

@@ -3,6 +3,7 @@
 #include "proto/rpc/service.h"
 #include "tests/support/system/backups.h"
 #include "tests/support/system/jobs.h"
+#include "tests/support/users.h"
 
 /* A cluster with one model, and the table "counts" at 2, all backed up to "copy". */
 struct testbed {
@@ -226,7 +227,8 @@ START_TEST(names_from_the_server_never_leave_the_folder)
                                  {"store", "../../outside"},  {FPS_BACKUP_STATE, "record.json"},
                                  {"", "catalog.db"}};
     struct mock mock = {0};
-    fps_service *service = fps_service_new(NULL);
+    g_autoptr(fps_users) users = test_users();
+    fps_service *service = fps_service_new(users, NULL);
     for (enum fps_method method = FPS_SERVER_STATUS; method < FPS_METHOD_COUNT; method++)
         fps_service_route(service, method, NULL, mock_answer, &mock);
     ck_assert(fps_socket_listen(fps_service_socket(service), "ipc://mock.sock", 0600, NULL, NULL));

@@ -77,11 +77,12 @@ static void write_flipped(GBytes *intact, size_t offset, unsigned bits)
 }
 
 /* Whether the reference leads to its job. It must never lead to another model, or to none. */
-static bool finds(fps_catalog *catalog, const char *reference, size_t job, size_t offset)
+static bool finds(fps_catalog *catalog, enum fps_job_key key, const char *reference, size_t job,
+                  size_t offset)
 {
     g_auto(fps_catalog_job) found = {0};
     g_autoptr(GError) error = NULL;
-    if (!fps_catalog_get_job(catalog, reference, &found, &error)) {
+    if (!fps_catalog_find_job(catalog, key, reference, NULL, NULL, &found, &error)) {
         ck_assert_msg(strstr(error->message, "damaged") != NULL, "byte %zu: %s", offset,
                       error->message);
         return false;
@@ -116,8 +117,9 @@ static char *contents(fps_catalog *catalog, size_t offset)
     append_listing(catalog, FPS_LIST_JOBS, "", text);
     append_listing(catalog, FPS_LIST_EVENTS, "", text);
     for (size_t job = 0; job < JOBS; job++) {
-        g_string_append_printf(text, "%d %d", finds(catalog, ids[job], job, offset),
-                               finds(catalog, names[job], job == 2 ? 3 : job, offset));
+        g_string_append_printf(
+            text, "%d %d", finds(catalog, FPS_JOB_ID, ids[job], job, offset),
+            finds(catalog, FPS_JOB_NAME, names[job], job == 2 ? 3 : job, offset));
         append_listing(catalog, FPS_LIST_EVENTS, ids[job], text);
         append_listing(catalog, FPS_LIST_ROUNDS, ids[job], text);
     }
@@ -201,7 +203,8 @@ START_TEST(an_update_does_not_hide_damage)
     g_autoptr(GError) error = NULL;
     ck_assert(!fps_catalog_set_fetched(catalog, ids[0], &error));
     assert_error(error, FPS_FAILED, "the record of job aaaaaaaa");
-    ck_assert(!finds(catalog, ids[0], 0, 0) && fps_catalog_set_fetched(catalog, ids[1], NULL));
+    ck_assert(!finds(catalog, FPS_JOB_ID, ids[0], 0, 0) &&
+              fps_catalog_set_fetched(catalog, ids[1], NULL));
 }
 END_TEST
 
@@ -212,7 +215,7 @@ START_TEST(a_repair_keeps_the_evidence_and_other_handles_go_on)
     ck_assert(fps_catalog_set_shared("state", _i, NULL));
     g_autoptr(fps_catalog) serving = open_catalog();
     g_autoptr(fps_catalog) verifying = open_catalog();
-    ck_assert(finds(serving, "first", 0, 0));
+    ck_assert(finds(serving, FPS_JOB_NAME, "first", 0, 0));
     g_autofree char *named = verify(verifying, false, 0);
     ck_assert_str_eq(named, "the record of job dddddddd in " CATALOG " is damaged\n");
     ck_assert_uint_eq(folder_count("state/damaged"), 0);
@@ -221,7 +224,8 @@ START_TEST(a_repair_keeps_the_evidence_and_other_handles_go_on)
 
     uint64_t number = 0;
     ck_assert(fps_catalog_add_event(serving, NULL, "{}", &number, NULL) && number == JOBS + 1);
-    ck_assert(finds(serving, ids[2], 2, 0) && !finds(serving, "twin", 3, 0));
+    ck_assert(finds(serving, FPS_JOB_ID, ids[2], 2, 0) &&
+              !finds(serving, FPS_JOB_NAME, "twin", 3, 0));
     g_auto(GStrv) copies = folder_paths("state/damaged");
     ck_assert_uint_eq(g_strv_length(copies), 1);
     g_mkdir_with_parents("copy", 0700);

@@ -3,6 +3,7 @@
 #include "proto/rpc/client.h"
 #include "proto/rpc/service.h"
 #include "tests/support/system/tls_cluster.h"
+#include "tests/support/users.h"
 
 #include <nng/protocol/reqrep0/req.h>
 #include <string.h>
@@ -12,8 +13,6 @@ enum {
 };
 
 static const char *const urls[] = {"ipc://echo.sock", "tcp://127.0.0.1:0", "tls+tcp://127.0.0.1:0"};
-
-static const struct fps_tokens tokens = {{{{1}}}, {{{2}}}, {{{3}}}};
 
 static void echo(G_GNUC_UNUSED void *self, fps_request *request)
 {
@@ -37,9 +36,10 @@ static const char *listen_on(fps_socket *endpoint, const char *url)
 /* It echoes store.get, and accepts every other method. */
 static fps_service *start_service(const char **url)
 {
-    fps_service *service = fps_service_new(&tokens);
+    g_autoptr(fps_users) users = test_users();
+    fps_service *service = fps_service_new(users, NULL);
     for (enum fps_method method = 0; method < FPS_METHOD_COUNT; method++)
-        if (fps_methods[method].roles != 0)
+        if (fps_methods[method].roles != FPS_ROLE_ANYONE)
             fps_service_route(service, method, NULL, method == FPS_STORE_GET ? echo : accept_call,
                               NULL);
     *url = listen_on(fps_service_socket(service), *url);
@@ -82,7 +82,7 @@ START_TEST(concurrent_calls_of_every_size_get_their_own_answers)
 {
     const char *url = urls[_i];
     fps_service *service = start_service(&url);
-    g_autoptr(fps_client) client = new_client(url, tokens.user);
+    g_autoptr(fps_client) client = new_client(url, test_token(FPS_ROLE_USER));
     GThread *callers[CALLERS];
     for (size_t i = 0; i < CALLERS; i++)
         callers[i] = g_thread_new("caller", echo_all_sizes, client);
@@ -111,7 +111,7 @@ START_TEST(closing_in_mid_message_blocks_nothing)
     const char *url = urls[_i];
     fps_service *service = start_service(&url);
     for (int turn = 0; turn < 20; turn++) {
-        g_autoptr(fps_client) client = new_client(url, tokens.user);
+        g_autoptr(fps_client) client = new_client(url, test_token(FPS_ROLE_USER));
         struct traffic traffic = {client, 0};
         GThread *caller = g_thread_new("caller", echo_until_closed, &traffic);
         AWAIT(traffic.calls > 0);
@@ -155,9 +155,9 @@ START_TEST(each_method_serves_its_roles_and_no_other)
 {
     const char *url = urls[1];
     fps_service *service = start_service(&url);
-    g_autoptr(fps_client) admin = new_client(url, tokens.admin);
-    g_autoptr(fps_client) user = new_client(url, tokens.user);
-    g_autoptr(fps_client) worker = new_client(url, tokens.worker);
+    g_autoptr(fps_client) admin = new_client(url, test_token(FPS_ROLE_ADMIN));
+    g_autoptr(fps_client) user = new_client(url, test_token(FPS_ROLE_USER));
+    g_autoptr(fps_client) worker = new_client(url, test_token(FPS_ROLE_WORKER));
     for (enum fps_method method = 0; method < FPS_METHOD_COUNT; method++) {
         if (method == FPS_AUTH_HELLO || method == FPS_AUTH_PROVE)
             continue;

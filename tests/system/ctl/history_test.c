@@ -38,7 +38,8 @@ static void age_run(const char *name)
 {
     g_autoptr(fps_catalog) catalog = fps_catalog_open("state", NULL);
     g_auto(fps_catalog_job) job = {0};
-    ck_assert(catalog != NULL && fps_catalog_get_job(catalog, name, &job, NULL));
+    ck_assert(catalog != NULL &&
+              fps_catalog_find_job(catalog, FPS_JOB_NAME, name, NULL, NULL, &job, NULL));
     json_t *summary = system_json(job.record.summary);
     json_object_set_new(summary, "ended", json_string("2020-01-01T00:00:00.000Z"));
     g_autofree char *text = fps_json_line(json_incref(summary));

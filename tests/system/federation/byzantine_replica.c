@@ -139,7 +139,7 @@ bool __wrap_fps_replica_job_should_reply(fps_replica_job *replica_job, size_t me
 void __wrap_fps_request_reply(fps_request *request, const void *reply)
 {
     if (!has_fault("two-faced") || request->method != FPS_FEDERATION_GET ||
-        request->member < REPLICAS) {
+        request->caller.member < REPLICAS) {
         __real_fps_request_reply(request, reply);
         return;
     }

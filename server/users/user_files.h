@@ -1,0 +1,26 @@
+/* Where a server's users come from: the accounts of its host, and in a coordinator's state folder
+ * the three token files and the file `users`.
+ *
+ * That file is an fps_users in msgpack, behind the line "flexps users 1", and then the digest of
+ * both. It lacks the accounts, and the tokens that have files of their own. */
+#pragma once
+
+#include "proto/rpc/users.h"
+
+#define FPS_USERS_FILE "users"
+
+/* The account's name, or NULL if it has none that suits a user. It may block. */
+char *fps_account_name(uint64_t uid);
+
+/* Makes administrators of root and of this process's account, and a worker of `worker_account`,
+ * which may be NULL or not exist. They replace any accounts that `users` had. */
+void fps_users_set_accounts(fps_users *users, const char *worker_account);
+
+/* Makes the token files that are missing. The result has no accounts. */
+fps_users *fps_user_files_load(const char *state_dir, GError **error);
+bool fps_user_files_save(const char *state_dir, const fps_users *users, GError **error);
+
+char *fps_user_files_token_path(const char *state_dir, const char *user);
+
+/* The names of the files that do not hold what `users` has. */
+GStrv fps_user_files_compare(const char *state_dir, const fps_users *users);
