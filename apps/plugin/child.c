@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -15,6 +16,7 @@
 enum {
     CHECK_MS = 50,
     EXIT_WAIT_US = 1000,
+    PIPE_BYTES = 65536,
 };
 
 bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable, GError **error)
@@ -44,8 +46,18 @@ void fps_region_close(struct fps_region *region)
     *region = (struct fps_region){0};
 }
 
+/* A sanitizer could not create its log file in the sandbox. */
+static GStrv report_to_stderr(GStrv environment, const char *variable)
+{
+    const char *given = g_environ_getenv(environment, variable);
+    if (given == NULL || strstr(given, "log_path") == NULL)
+        return environment;
+    g_autofree char *options = g_strconcat(given, ":log_path=stderr", NULL);
+    return g_environ_setenv(environment, variable, options, TRUE);
+}
+
 /* Only a few variables are passed on, because the worker's environment may hold secrets. */
-static GStrv child_environment(void)
+static GStrv child_environment(const struct fps_child_options *options)
 {
     static const char *const kept[] = {"PATH", "TMPDIR", "LD_LIBRARY_PATH", "ASAN_OPTIONS",
                                        "UBSAN_OPTIONS"};
@@ -53,7 +65,26 @@ static GStrv child_environment(void)
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (g_getenv(kept[i]) != NULL)
             environment = g_environ_setenv(environment, kept[i], g_getenv(kept[i]), TRUE);
-    return environment;
+    if (options->access->sandbox == FPS_SANDBOX_OFF)
+        return environment;
+    environment = g_environ_setenv(environment, "TMPDIR", options->tmpdir, TRUE);
+    return report_to_stderr(report_to_stderr(environment, "ASAN_OPTIONS"), "UBSAN_OPTIONS");
+}
+
+static GStrv child_arguments(const struct fps_child_options *options)
+{
+    const struct fps_plugin_access *access = options->access;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    /* This path is the running program even after an upgrade has replaced its file. */
+    g_strv_builder_add_many(words, "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT,
+                            options->path, options->own_params,
+                            access->sandbox == FPS_SANDBOX_OFF ? "off" : "on", NULL);
+    if (access->readable != NULL)
+        g_strv_builder_addv(words, (const char **)access->readable);
+    g_strv_builder_add(words, FPS_WRITABLE_ARGUMENT);
+    if (access->writable != NULL)
+        g_strv_builder_addv(words, (const char **)access->writable);
+    return g_strv_builder_end(words);
 }
 
 /* Runs between fork and exec. A session of its own keeps the terminal's signals from the child,
@@ -67,28 +98,31 @@ static void detach(G_GNUC_UNUSED void *data)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-bool fps_child_start(struct fps_child *child, const char *path, const char *own_params,
-                     const struct fps_region *table, GError **error)
+/* The child does not get the worker's standard error, which may be a terminal that it could read,
+ * or a log that it could erase. */
+bool fps_child_start(struct fps_child *child, const struct fps_child_options *options,
+                     GError **error)
 {
     int wakeup_fds[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wakeup_fds) != 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot start a process");
-    /* This path is the running program even after an upgrade has replaced its file. */
-    const char *argv[] = {
-        "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT, path, own_params, NULL};
-    const int ours[] = {wakeup_fds[1], table->fd, child->unit.fd, child->shm.fd};
+    const int ours[] = {wakeup_fds[1], options->table->fd, child->unit.fd, child->shm.fd};
     const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD};
-    g_auto(GStrv) environment = child_environment();
+    g_auto(GStrv) argv = child_arguments(options);
+    g_auto(GStrv) environment = child_environment(options);
     bool started = g_spawn_async_with_pipes_and_fds(
-        NULL, argv, (const char *const *)environment,
-        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, detach, NULL, -1, -1, -1, ours,
-        theirs, G_N_ELEMENTS(ours), &child->pid, NULL, NULL, NULL, error);
+        NULL, (const char *const *)argv, (const char *const *)environment,
+        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_CLOEXEC_PIPES, detach,
+        NULL, -1, -1, -1, ours, theirs, G_N_ELEMENTS(ours), &child->pid, NULL, NULL,
+        &child->output_fd, error);
     close(wakeup_fds[1]);
-    if (started)
-        child->wakeup_fd = wakeup_fds[0];
-    else
+    if (!started) {
         close(wakeup_fds[0]);
-    return started || fps_error_recode(error, FPS_FAILED);
+        return fps_error_recode(error, FPS_FAILED);
+    }
+    child->wakeup_fd = wakeup_fds[0];
+    fcntl(child->output_fd, F_SETFL, O_NONBLOCK);
+    return true;
 }
 
 void fps_child_wake(const struct fps_child *child)
@@ -125,11 +159,27 @@ static bool check_failure(const struct fps_plugin_shm *shm, GError **error)
     return fps_fail(error, FPS_FAILED, "%s", printable);
 }
 
+/* Takes all that the pipe holds at once, so that the lines of several children do not mix. Returns
+ * false if the child has closed the pipe. */
+static bool copy_output(const struct fps_child *child)
+{
+    g_autofree char *text = g_malloc(PIPE_BYTES);
+    ssize_t size_bytes = read(child->output_fd, text, PIPE_BYTES);
+    if (size_bytes > 0)
+        fwrite(text, 1, (size_t)size_bytes, stderr);
+    return size_bytes != 0;
+}
+
 bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
                      const atomic_bool *abandoned, GError **error)
 {
+    struct pollfd fds[] = {{child->wakeup_fd, .events = POLLIN},
+                           {child->output_fd, .events = POLLIN}};
     while (!*stopping && !*abandoned) {
-        if (poll(&(struct pollfd){.fd = child->wakeup_fd, .events = POLLIN}, 1, CHECK_MS) > 0) {
+        bool ready = poll(fds, G_N_ELEMENTS(fds), CHECK_MS) > 0;
+        if (ready && fds[1].revents != 0 && !copy_output(child))
+            fds[1].fd = -1;
+        if (ready && fds[0].revents != 0) {
             char byte = 0;
             if (recv(child->wakeup_fd, &byte, 1, 0) == 1)
                 return check_failure(child->shm.at, error);
@@ -146,6 +196,8 @@ void fps_child_clear(struct fps_child *child)
     if (child->pid > 0) {
         kill(-child->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+        copy_output(child);
+        close(child->output_fd);
         close(child->wakeup_fd);
     }
     fps_region_close(&child->unit);

@@ -2,6 +2,7 @@
  * a time may use a child. */
 #pragma once
 
+#include "apps/plugin/access.h"
 #include "apps/plugin/shm.h"
 #include "common/base/error.h"
 
@@ -24,11 +25,20 @@ struct fps_child {
     struct fps_region unit, shm;
     pid_t pid;
     int wakeup_fd;
+    int output_fd; /* what it prints, which the worker copies to its own standard error */
+};
+
+struct fps_child_options {
+    const char *path;       /* of the plug-in */
+    const char *own_params; /* a JSON object */
+    const struct fps_plugin_access *access;
+    const char *tmpdir; /* the job's own, in the sandbox; otherwise NULL */
+    const struct fps_region *table;
 };
 
 /* Spawns the child, which loads the plug-in. The child is killed when the calling thread ends. */
-bool fps_child_start(struct fps_child *child, const char *path, const char *own_params,
-                     const struct fps_region *table, GError **error);
+bool fps_child_start(struct fps_child *child, const struct fps_child_options *options,
+                     GError **error);
 
 /* Tells the child to update the unit in its shared memory. */
 void fps_child_wake(const struct fps_child *child);

@@ -4,6 +4,7 @@
 #include "apps/plugin/model.h"
 #include "apps/plugin/unit.h"
 #include "common/base/text.h"
+#include "common/store/atomic_file.h"
 
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 struct fps_process_pool {
     const struct fps_worker_env *env;
     FPS_LIST(struct fps_child) children; /* by thread */
+    char *tmpdir;                        /* NULL without the sandbox */
 
     GMutex lock; /* guards what follows */
     struct fps_region table;
@@ -42,7 +44,19 @@ static bool start_child(fps_process_pool *pool, struct fps_child *child, const f
     g_autofree char *path = g_build_filename(pool->env->plugin_dir, file, NULL);
     g_autofree char *own =
         fps_json_line(params->own != NULL ? json_copy(params->own) : json_object());
-    return fps_child_start(child, path, own, &pool->table, error);
+    struct fps_child_options options = {path, own, &pool->env->plugin_access, pool->tmpdir,
+                                        &pool->table};
+    return fps_child_start(child, &options, error);
+}
+
+static bool make_tmpdir(fps_process_pool *pool, GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "flexps-plugin-XXXXXX", NULL);
+    if (g_mkdtemp(path) == NULL)
+        return fps_fail_errno(error, FPS_FAILED,
+                              "cannot create a folder in the worker's TMPDIR, %s", g_get_tmp_dir());
+    pool->tmpdir = g_canonicalize_filename(path, NULL);
+    return true;
 }
 
 static bool start_children(fps_process_pool *pool, const fps_job *job, const struct fps_plan *plan,
@@ -51,6 +65,8 @@ static bool start_children(fps_process_pool *pool, const fps_job *job, const str
     if (pool->env->plugin_dir == NULL)
         return fps_fail(error, FPS_FAILED,
                         "this worker has no plug-in folder; give it one with --plugin-dir");
+    if (pool->env->plugin_access.sandbox == FPS_SANDBOX_ON && !make_tmpdir(pool, error))
+        return false;
     if (!fps_region_open(&pool->table, fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]), false,
                          error))
         return false;
@@ -87,6 +103,9 @@ void fps_process_pool_free(fps_process_pool *pool)
     FPS_EACH (child, pool->children)
         fps_child_clear(child);
     fps_list_clear(pool->children);
+    if (pool->tmpdir != NULL)
+        fps_remove_tree(pool->tmpdir);
+    g_free(pool->tmpdir);
     fps_region_close(&pool->table);
     g_clear_error(&pool->failure);
     g_mutex_clear(&pool->lock);

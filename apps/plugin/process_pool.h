@@ -1,5 +1,6 @@
 /* A process pool that runs one job's plug-in on a worker: one child process for each compute
- * thread, all sharing one copy of the table. */
+ * thread, all sharing one copy of the table. No child outlives its pool, so no two jobs
+ * ever share one. */
 #pragma once
 
 #include "apps/app.h"

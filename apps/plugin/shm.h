@@ -2,9 +2,10 @@
  *
  * The child is the worker's own program, run as
  *
- *     flexps-worker --plugin-child PATH OWN_PARAMS_AS_JSON
+ *     flexps-worker --plugin-child PATH OWN_PARAMS_AS_JSON on|off [READABLE]... -- [WRITABLE]...
  *
- * with the descriptors below. Only one of the two uses the shared memory at a time, and hands it
+ * where the last words are a struct fps_plugin_access. It gets the descriptors below, and a pipe as
+ * its standard output and error. Only one of the two uses the shared memory at a time, and hands it
  * over by sending a byte on FPS_WAKEUP_FD. The child first loads the plug-in, and then updates one
  * unit each time that it is woken. */
 #pragma once
@@ -16,6 +17,7 @@
 #include <sys/types.h>
 
 #define FPS_CHILD_ARGUMENT "--plugin-child"
+#define FPS_WRITABLE_ARGUMENT "--"
 #define FPS_NO_PARAMETER UINT32_MAX
 
 /* The keys under `params` that are the app's, and so cannot be a plug-in's. */

@@ -160,13 +160,28 @@ static bool reply_and_wait(const GError *error)
            TEMP_FAILURE_RETRY(read(FPS_WAKEUP_FD, &byte, 1)) == 1 && error == NULL;
 }
 
-int fps_plugin_serve(const char *path, const char *own_params)
+/* Ends the list of readable paths in place. */
+static bool parse_access(char **words, struct fps_plugin_access *access)
 {
-    if (!attach())
+    access->sandbox = g_str_equal(words[0], "off") ? FPS_SANDBOX_OFF : FPS_SANDBOX_ON;
+    access->readable = ++words;
+    while (*words != NULL && !g_str_equal(*words, FPS_WRITABLE_ARGUMENT))
+        words++;
+    if (*words == NULL)
+        return false;
+    *words = NULL;
+    access->writable = words + 1;
+    return true;
+}
+
+int fps_plugin_serve(char **arguments)
+{
+    struct fps_plugin_access access;
+    if (g_strv_length(arguments) < 3 || !parse_access(arguments + 2, &access) || !attach())
         return EXIT_FAILURE;
     g_autoptr(GError) error = NULL;
     struct fps_loaded_plugin loaded = {0};
-    bool ok = fps_plugin_load(path, own_params, shm, &loaded, &error);
+    bool ok = fps_plugin_load(arguments[0], arguments[1], &access, shm, &loaded, &error);
     while (reply_and_wait(error) && ok) {
         double began = process_seconds();
         ok = run_unit(&loaded, &error);

@@ -3,6 +3,6 @@
 
 #include "apps/plugin/shm.h"
 
-/* Runs units for the worker, as apps/plugin/shm.h describes, until the worker is gone. Returns an
- * exit status. */
-int fps_plugin_serve(const char *path, const char *own_params);
+/* Runs units for the worker, as apps/plugin/shm.h describes, until the worker is gone. `arguments`
+ * are those after FPS_CHILD_ARGUMENT. Returns an exit status. */
+int fps_plugin_serve(char **arguments);

@@ -3,6 +3,7 @@
 #include "common/base/digest.h"
 #include "common/base/settings.h"
 #include "common/base/text.h"
+#include "worker/plugin/sandbox.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -132,10 +133,12 @@ static bool check_width(const struct flexps_plugin *plugin, uint64_t width, GErr
                     plugin->width, width);
 }
 
-bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *shm,
+bool fps_plugin_load(const char *path, const char *own_params,
+                     const struct fps_plugin_access *access, struct fps_plugin_shm *shm,
                      struct fps_loaded_plugin *loaded, GError **error)
 {
     return digest_file(path, &shm->file_digest, error) &&
+           (access->sandbox == FPS_SANDBOX_OFF || fps_sandbox_enter(path, access, error)) &&
            open_plugin(path, &loaded->plugin, error) && read_params(own_params, loaded, error) &&
            check_width(loaded->plugin, shm->width, error) &&
            name_metrics(loaded->plugin, shm, error);

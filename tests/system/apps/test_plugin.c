@@ -20,9 +20,10 @@ static int check_inheritance(struct flexps_call *call)
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     if (sigismember(&blocked, SIGTERM) || getenv("TRIAL_SECRET") != NULL)
         return flexps_fail(call, "inherited a blocked signal or the environment");
-    struct stat file;
+    struct stat file, own_folder = {0};
+    stat("/proc/self", &own_folder); /* the sandbox holds it open */
     for (int fd = 4; fd < 256; fd++)
-        if (fstat(fd, &file) == 0)
+        if (fstat(fd, &file) == 0 && file.st_ino != own_folder.st_ino)
             return flexps_fail(call, "inherited descriptor %d", fd);
     return 0;
 }

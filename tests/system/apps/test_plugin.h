@@ -11,5 +11,6 @@ enum plugin_fault {
     FAULT_ERROR,
     FAULT_ERROR_AND_HANG,
     FAULT_HANG,
-    FAULT_KILL_WORKER, /* from iteration 2 on, unless the current folder has the file "mended" */
+    /* Without the sandbox; from iteration 2 on, unless the current folder has the file "mended". */
+    FAULT_KILL_WORKER,
 };
