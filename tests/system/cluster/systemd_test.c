@@ -119,6 +119,40 @@ START_TEST(the_exposure_of_a_unit_is_at_most_2)
 }
 END_TEST
 
+static const char *value_in(const char *unit, const char *key)
+{
+    const char *line = strstr(test_read(test_build_path(unit)), test_format("\n%s=", key));
+    ck_assert_ptr_nonnull(line);
+    const char *value = strchr(line, '=') + 1;
+    return test_format("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+static bool has_line(const char *path, const char *pattern)
+{
+    return g_regex_match_simple(pattern, test_read(path), G_REGEX_MULTILINE, 0);
+}
+
+/* The accounts are made in a scratch tree: anew, or over those of version 0.1.0. */
+START_TEST(the_workers_account_may_open_the_socket_and_not_the_state)
+{
+    test_write("root/etc/passwd", _i == 0 ? "" : "flexps:x:999:999::/var/lib/flexps:/bin/false\n");
+    test_write("root/etc/group", _i == 0 ? "" : "flexps:x:999:ada\n");
+    command_run(0, "!systemd-sysusers --root %s %s", test_path("root"),
+                test_source_path("systemd/flexps.conf"));
+    const char *worker = value_in(units[1], "User");
+    ck_assert_str_eq(worker, "flexps-worker");
+    ck_assert_str_ne(worker, value_in(units[0], "User"));
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        ck_assert(has_line("root/etc/passwd", test_format("^%s:", value_in(units[i], "User"))));
+        ck_assert(has_line("root/etc/group", test_format("^%s:", value_in(units[i], "Group"))));
+    }
+    ck_assert(has_line("root/etc/group",
+                       test_format("^%s:.*[:,]%s$", value_in(units[0], "Group"), worker)));
+    ck_assert_str_eq(value_in(units[0], "RuntimeDirectoryMode"), "0750");
+    ck_assert_str_eq(value_in(units[0], "StateDirectoryMode"), "0700");
+}
+END_TEST
+
 /* Adds or removes a call, or all of a group such as @system-service. */
 static void apply_filter(GHashTable *allowed, const char *name, bool allow)
 {
@@ -145,8 +179,9 @@ static void assert_calls_pass(const char *unit, const char *trace)
         for (size_t i = 1; g_strcmp0(words[0], "SystemCallFilter") == 0 && words[i] != NULL; i++)
             apply_filter(allowed, words[i], strchr(*line, '~') == NULL);
     }
-    if (geteuid() == 0)
-        apply_filter(allowed, "fchown", true); /* SQLite calls it as root, which no unit is */
+    /* SQLite and a plug-in's sandbox call these as root, which no unit is. */
+    apply_filter(allowed, "fchown", geteuid() == 0);
+    apply_filter(allowed, "capset", geteuid() == 0);
     g_auto(GStrv) calls = g_strsplit(test_read(trace), "\n", -1);
     ck_assert_uint_gt(g_strv_length(calls), 30);
     for (char **call = calls; *call != NULL; call++)
@@ -213,6 +248,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, tokens_and_certificates_come_as_credentials);
     test_add_loop_unless(test_lacks_programs("systemd-analyze"), tcase,
                          the_exposure_of_a_unit_is_at_most_2, 0, G_N_ELEMENTS(units));
+    test_add_loop_unless(test_lacks_programs("systemd-sysusers"), tcase,
+                         the_workers_account_may_open_the_socket_and_not_the_state, 0, 2);
     const struct test_skip *skip =
         test_under_sanitizer("a sanitizer makes system calls of its own");
     if (skip == NULL)
