@@ -56,8 +56,7 @@ static struct fps_workload workload_of(const fps_planner *planner, double learne
     double records = metadata(planner, FPS_META_TRAINING),
            all = records + metadata(planner, FPS_META_TEST);
     struct fps_workload workload = {profile->pipeline, .learner_passes = learner_passes,
-                                    .storing_seconds =
-                                        STORING_STEPS / planner->cluster.calibration.scatter_rate};
+                                    .storing_seconds = planner->storing_seconds};
     for (size_t i = 0; i < profile->pipeline->count; i++) {
         workload.seconds[i] =
             profile->nodes[i].seconds * (budget_of(planner) > 0 ? all : records) / planner->speedup;
@@ -218,10 +217,13 @@ fps_planner *fps_planner_new(const fps_job *job, const fps_fitted *earlier,
     *planner = (fps_planner){job, builder,
                              .pca_alternatives =
                                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    struct fps_calibration own = fps_calibrate(1, CALIBRATION_SECONDS);
+    /* In CPU time, as the profile is. */
+    struct fps_calibration own = fps_calibrate_cpu(CALIBRATION_SECONDS);
     planner->cluster = fps_plan_builder_cluster_capacity(builder, own);
     planner->speedup = sqrt(planner->cluster.calibration.flops / own.flops *
                             planner->cluster.calibration.scatter_rate / own.scatter_rate);
+    /* Scaled like the steps' times, so that load on the workers cannot tip the cache policy. */
+    planner->storing_seconds = STORING_STEPS / own.scatter_rate / planner->speedup;
     fps_plan_set_metadata(&builder->plan, FPS_META_INPUT_FEATURES,
                           metadata(planner, FPS_META_FEATURES));
     fps_plan_set_metadata(&builder->plan, FPS_META_INPUT_NORM, metadata(planner, FPS_META_NORM));

@@ -15,7 +15,8 @@ typedef struct fps_planner {
     fps_plan_builder *builder;
     fps_pipeline_profile *profile;
     struct fps_cluster_capacity cluster;
-    double speedup; /* of the cluster over one thread of this machine */
+    double speedup;         /* of the cluster over one thread of this machine */
+    double storing_seconds; /* that the cluster takes for each cached byte */
     struct fps_table tables[FPS_MAX_NODES];
     bool is_stored[FPS_MAX_NODES];
     GHashTable *pca_alternatives; /* by node path, for the steps whose method was "auto" */
