@@ -1,7 +1,7 @@
 # One non-recursive build. Each top folder lists its files in a module.am.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) $(ARCHIVE_CFLAGS) $(MSGPACK_CFLAGS) \
-	$(SQLITE_CFLAGS) $(SYSTEMD_CFLAGS) $(ZSTD_CFLAGS) $(CHECK_CFLAGS)
+	$(SECCOMP_CFLAGS) $(SQLITE_CFLAGS) $(SYSTEMD_CFLAGS) $(ZSTD_CFLAGS) $(CHECK_CFLAGS)
 # Contraction would let the compiler fuse a multiply and an add in one copy of a
 # kernel and not in another, and models are compared bit for bit.
 # Objects also go into libflexps and the plug-ins, which are shared.

@@ -18,6 +18,7 @@ AC_C_BIGENDIAN([AC_MSG_ERROR([rows are stored and sent little-endian; this machi
 PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.74 jansson libsodium])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive zlib])
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5.2])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.38])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([ZSTD], [libzstd])

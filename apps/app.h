@@ -24,6 +24,7 @@
 #include "apps/api/memory_needs.h"
 #include "apps/api/plan_builder.h"
 #include "apps/api/stage_meter.h"
+#include "apps/plugin/access.h"
 #include "common/base/random.h"
 
 #include <stdatomic.h>
@@ -38,6 +39,7 @@ struct fps_worker_env {
     const atomic_bool *stopping;   /* once set, an update that could take long should fail */
     uint64_t memory_bytes;         /* the run's own; see fps_worker_memory. 0 for no limit */
     struct fps_stage_meter *meter; /* takes CPU time by stage, for the run's reports */
+    struct fps_plugin_access plugin_access;
 };
 
 /* What the hook `open` fills in: the app's state on one worker, such as scratch space, for the

@@ -90,6 +90,7 @@ fps_coordinator_client *fps_coordinator_client_start(const struct fps_worker_con
         .budget = &client->budget,
         .threads = (unsigned)config->threads,
         .plugin_dir = config->plugin_dir,
+        .plugin_access = config->plugin_access,
         .datasets = &config->datasets,
         .spill_dir = config->cache_dir,
         .keeping_state = &client->keeping_state,

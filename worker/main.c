@@ -57,8 +57,8 @@ static int serve(const void *data)
 
 int main(int argc, char **argv)
 {
-    if (argc == 4 && g_str_equal(argv[1], FPS_CHILD_ARGUMENT))
-        return fps_plugin_serve(argv[2], argv[3]);
+    if (argc > 1 && g_str_equal(argv[1], FPS_CHILD_ARGUMENT))
+        return fps_plugin_serve(argv + 2);
     fps_blas_keep_single_threaded();
     return fps_daemon_main(&fps_worker_daemon, argv, serve);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/parallel.h"
 #include "proto/net/address.h"
+#include "worker/plugin/sandbox.h"
 
 #include <unistd.h>
 
@@ -22,6 +23,13 @@ static const struct fps_setting settings[] = {
               "the most that the cache may hold; 0 for no limit"),
     FPS_SETTING(config_t, plugin_dir, path,
                 .help = "jobs may name the plug-ins in this folder; none by default"),
+    FPS_SETTING(config_t, plugin_sandbox, option, .default_json = "\"on\"",
+                .choices = FPS_WORDS("on", "off"),
+                .help = "off gives plug-ins all the rights of the worker; on by default"),
+    FPS_SETTING(config_t, plugin_read, paths,
+                .help = "plug-ins may read this file or folder; may be repeated"),
+    FPS_SETTING(config_t, plugin_write, paths,
+                .help = "plug-ins may also write to this one; may be repeated"),
     FPS_SETTING(config_t, datasets, datasets,
                 .help = "be a federated site, which holds this data under this name"),
     FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
@@ -44,6 +52,9 @@ static const struct fps_flag flags[] = {
     {"cache-dir", "cache_dir", "DIR", NULL},
     {"cache-bytes", "cache_bytes", "BYTES", NULL},
     {"plugin-dir", "plugin_dir", "DIR", NULL},
+    {"plugin-sandbox", "plugin_sandbox", "on|off", "FLEXPS_PLUGIN_SANDBOX"},
+    {"plugin-read", "plugin_read", "PATH", "FLEXPS_PLUGIN_READ"},
+    {"plugin-write", "plugin_write", "PATH", "FLEXPS_PLUGIN_WRITE"},
     {"dataset", "datasets", "NAME=PATH", NULL},
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
     {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
@@ -87,6 +98,18 @@ static void clear(void *config)
     g_free(((config_t *)config)->urls);
 }
 
+static bool set_up_plugins(config_t *config, GError **error)
+{
+    if (!g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
+        return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
+    config->plugin_access = (struct fps_plugin_access){config->plugin_sandbox, config->plugin_read,
+                                                       config->plugin_write};
+    const char *private_paths[] = {config->token_file, config->tls_dir, config->cache_dir,
+                                   g_getenv("CREDENTIALS_DIRECTORY")};
+    return fps_sandbox_check(&config->plugin_access, private_paths, G_N_ELEMENTS(private_paths),
+                             error);
+}
+
 static bool apply_defaults(void *data, GError **error)
 {
     config_t *config = data;
@@ -106,10 +129,9 @@ static bool apply_defaults(void *data, GError **error)
     if (strlen(config->name) > FPS_MAX_WORKER_NAME_BYTES)
         return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes",
                         FPS_MAX_WORKER_NAME_BYTES);
-    if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
-        return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
     config->credentials.awaits_new_token = true;
-    return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
+    return (config->plugin_dir == NULL || set_up_plugins(config, error)) &&
+           fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
            fps_credentials_check(&config->credentials, config->urls, error);
 }
 

@@ -14,12 +14,12 @@ enum {
 };
 
 struct benchmark {
+    clockid_t clock;
     double seconds;
     struct fps_calibration *results; /* by thread */
 };
 
-/* Uses wall time, so that a CPU quota or a busy neighbour lowers the result. */
-static double measure_flops(double seconds)
+static double measure_flops(clockid_t clock, double seconds)
 {
     const struct fps_blas *blas = fps_blas_load(NULL);
     fps_aligned float *factor = fps_aligned_floats((size_t)SIDE * SIDE);
@@ -28,46 +28,59 @@ static double measure_flops(double seconds)
     if (blas == NULL)
         return 0;
     fps_blas_multiply_floats(blas, shape, factor, factor, product);
-    double began = fps_wall_seconds(), count = 0;
-    for (; count == 0 || fps_wall_seconds() - began < seconds; count++)
+    double began = fps_clock_seconds(clock), count = 0;
+    for (; count == 0 || fps_clock_seconds(clock) - began < seconds; count++)
         fps_blas_multiply_floats(blas, shape, factor, factor, product);
-    return count * 2 * SIDE * SIDE * SIDE / (fps_wall_seconds() - began);
+    return count * 2 * SIDE * SIDE * SIDE / (fps_clock_seconds(clock) - began);
 }
 
-static double measure_scatter_rate(double seconds)
+static double measure_scatter_rate(clockid_t clock, double seconds)
 {
     g_autofree uint32_t *indices = g_new(uint32_t, CELLS);
     g_autofree double *cells = g_new0(double, CELLS);
     for (uint32_t i = 0; i < CELLS; i++)
         indices[i] = (uint32_t)(fps_mix64(i) % CELLS);
-    double began = fps_wall_seconds(), count = 0;
-    for (; count == 0 || fps_wall_seconds() - began < seconds; count++)
+    double began = fps_clock_seconds(clock), count = 0;
+    for (; count == 0 || fps_clock_seconds(clock) - began < seconds; count++)
         for (size_t i = 0; i < CELLS; i++)
             ((volatile double *)cells)[indices[i]] += count;
-    return count * CELLS / (fps_wall_seconds() - began);
+    return count * CELLS / (fps_clock_seconds(clock) - began);
 }
 
 static bool run_benchmark(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
                           G_GNUC_UNUSED GError **error)
 {
     const struct benchmark *benchmark = context;
-    benchmark->results[index].flops = measure_flops(benchmark->seconds / 2);
-    benchmark->results[index].scatter_rate = measure_scatter_rate(benchmark->seconds / 2);
+    benchmark->results[index].flops = measure_flops(benchmark->clock, benchmark->seconds / 2);
+    benchmark->results[index].scatter_rate =
+        measure_scatter_rate(benchmark->clock, benchmark->seconds / 2);
     return true;
 }
 
-struct fps_calibration fps_calibrate(unsigned threads, double seconds)
+static struct fps_calibration calibrate(clockid_t clock, unsigned threads, double seconds)
 {
     g_autofree struct fps_calibration *results = g_new0(struct fps_calibration, threads);
     struct fps_calibration total = {.link_bytes_per_second = LOCAL_LINK_BYTES_PER_SECOND,
                                     .round_trip_seconds = LOCAL_ROUND_TRIP_SECONDS};
     fps_blas_load(NULL);
-    fps_parallel_for(threads, threads, run_benchmark, &(struct benchmark){seconds, results}, NULL);
+    fps_parallel_for(threads, threads, run_benchmark, &(struct benchmark){clock, seconds, results},
+                     NULL);
     for (unsigned t = 0; t < threads; t++) {
         total.flops += MAX(results[t].flops, results[t].scatter_rate);
         total.scatter_rate += results[t].scatter_rate;
     }
     return total;
+}
+
+/* Uses wall time, so that a CPU quota or a busy neighbour lowers the result. */
+struct fps_calibration fps_calibrate(unsigned threads, double seconds)
+{
+    return calibrate(CLOCK_MONOTONIC, threads, seconds);
+}
+
+struct fps_calibration fps_calibrate_cpu(double seconds)
+{
+    return calibrate(CLOCK_THREAD_CPUTIME_ID, 1, seconds);
 }
 
 void fps_cluster_capacity_add(struct fps_cluster_capacity *cluster, unsigned threads,

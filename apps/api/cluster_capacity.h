@@ -11,6 +11,9 @@
  * the same machine. */
 struct fps_calibration fps_calibrate(unsigned threads, double seconds);
 
+/* As that for one thread, but by its CPU time, so that other load does not lower the result. */
+struct fps_calibration fps_calibrate_cpu(double seconds);
+
 struct fps_cluster_capacity {
     double workers, threads;
     struct fps_calibration calibration; /* the sum of the workers' speeds, and the worst link */

@@ -62,7 +62,9 @@ static bool start_workers(fps_ctl *ctl, const char *url, const char *state_dir,
     g_autofree char *store = g_build_filename(state_dir, "store", NULL);
     g_autofree char *threads = g_strdup_printf("%" G_GUINT64_FORMAT, size.threads);
     const char *plugin_dir = ctl->options.plugin_dir;
-    const char *common[] = {program,    "--server",
+    /* A plug-in is then the user's own program, beside nothing but the user's own data. */
+    const char *common[] = {program,    "--plugin-sandbox",
+                            "off",      "--server",
                             url,        "--threads",
                             threads,    "--cache-dir",
                             store,      "--cache-bytes",

@@ -52,7 +52,8 @@ static bool set_up(fps_session *session, GError **error)
     struct fps_run_description run = {0};
     bool ok = reserve_memory(session, &run, error);
     struct fps_worker_env env = {session->threads, context->plugin_dir, &session->stopping,
-                                 .memory_bytes = run.run_bytes};
+                                 .memory_bytes = run.run_bytes,
+                                 .plugin_access = context->plugin_access};
     ok = ok && (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
          fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
          session->job->app->check_plan(session->job, &session->plan, error) &&

@@ -17,6 +17,7 @@ struct fps_worker_context {
     struct fps_memory_budget *budget;
     unsigned threads;
     const char *plugin_dir;
+    struct fps_plugin_access plugin_access;
     const struct fps_datasets *datasets;
     const char *spill_dir;
     atomic_int *keeping_state; /* counts the sessions at work whose units have state */

@@ -101,6 +101,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
+    g_setenv("FLEXPS_PLUGIN_SANDBOX", "off", TRUE); /* lets a plug-in kill its worker */
     Suite *suite = suite_create("blame");
     TCase *tcase = system_case(suite, "crashes");
     tcase_add_test(tcase, a_job_that_kills_workers_is_failed_and_its_neighbour_keeps_its_digest);
