@@ -28,6 +28,9 @@ static bool check_keys(const fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: missing; the sites of a federation vote by the loss "
                         "on records that they hold out");
+    if (job->priority != 0)
+        return fps_fail(error, FPS_INVALID,
+                        "priority: does not apply, because a federation has no queue");
     const char *key = job->sync.mode != FPS_SYNC_BARRIER                             ? "sync"
                       : job->select.policy > FPS_SELECT_ALL || job->select.count > 0 ? "select"
                       : job->compress.method != FPS_COMPRESS_NONE                    ? "compress"

@@ -1,6 +1,7 @@
 #include "apps/plugin/child.h"
 
 #include "common/base/text.h"
+#include "common/base/yield.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    CHECK_MS = 50,
+    CHECK_MS = 2, /* each check is a yield point */
     EXIT_WAIT_US = 1000,
     PIPE_BYTES = 65536,
 };
@@ -170,6 +171,15 @@ static bool copy_output(const struct fps_child *child)
     return size_bytes != 0;
 }
 
+static void yield_with_child(const struct fps_child *child)
+{
+    if (!fps_yield_is_due())
+        return;
+    kill(-child->pid, SIGSTOP);
+    fps_yield_wait();
+    kill(-child->pid, SIGCONT);
+}
+
 bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
                      const atomic_bool *abandoned, GError **error)
 {
@@ -187,6 +197,7 @@ bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
         }
         if (!check_alive(child, error))
             return false;
+        yield_with_child(child);
     }
     return fps_fail(error, FPS_CANCELLED, "interrupted");
 }

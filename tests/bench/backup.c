@@ -89,9 +89,9 @@ static void measure_idle_follower(const test_process *follower, const test_proce
 
 static bool copy_has_table(void)
 {
-    g_autoptr(GDir) dir = g_dir_open("state/tables/counts", 0, NULL);
+    g_autoptr(GDir) dir = g_dir_open("state/tables/counts@admin", 0, NULL);
     for (const char *name; (name = g_dir_read_name(dir)) != NULL;) {
-        g_autofree char *path = g_strconcat("copy/tables/counts/", name, NULL);
+        g_autofree char *path = g_strconcat("copy/tables/counts@admin/", name, NULL);
         if (access(path, F_OK) != 0)
             return false;
     }

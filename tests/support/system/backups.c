@@ -47,7 +47,7 @@ const char *backup_first_blob(const char *folder)
 
 const char *backup_newest_checkpoint(const char *folder, const char *table)
 {
-    g_auto(GStrv) paths = folder_paths(test_format("%s/tables/%s", folder, table));
+    g_auto(GStrv) paths = folder_paths(test_format("%s/tables/%s@admin", folder, table));
     const char *newest = NULL;
     for (char **path = paths; *path != NULL; path++)
         if (g_ascii_isdigit(strrchr(*path, '/')[1]))

@@ -70,7 +70,7 @@ json_t *client_table_status(const struct cluster *cluster, const char *name)
 
 GMappedFile *client_newest_checkpoint(const struct cluster *cluster, const char *name)
 {
-    g_auto(GStrv) paths = folder_paths(test_format("%s/tables/%s", cluster->state_dir, name));
+    g_auto(GStrv) paths = folder_paths(test_format("%s/tables/%s@admin", cluster->state_dir, name));
     guint count = g_strv_length(paths);
     while (!g_ascii_isdigit(strrchr(paths[count - 1], '/')[1])) /* it is still being written */
         count--;

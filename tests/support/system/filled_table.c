@@ -36,7 +36,7 @@ const char *filled_table_save(const struct cluster *cluster, flexps_table *table
     float zeros[FILLED_WIDTH] = {0};
     MUST(flexps_push(table, KEYS(table, &(uint64_t){0}, 1), zeros, NULL));
     MUST(flexps_flush(table, NULL));
-    return disk_largest_file(test_format("%s/tables/t", cluster->state_dir));
+    return disk_largest_file(test_format("%s/tables/t@admin", cluster->state_dir));
 }
 
 flexps_table *filled_table_open(const struct cluster *cluster)

@@ -118,8 +118,8 @@ START_TEST(what_the_coordinator_has_lost_stays_in_the_copy)
 {
     struct testbed bed = start_testbed();
     const char *state = bed.cluster.state_dir;
-    g_auto(GStrv) checkpoints = folder_paths("copy/tables/counts");
-    const char *lost[] = {checkpoints[0] + strlen("copy/"), "tables/counts", "worker.token",
+    g_auto(GStrv) checkpoints = folder_paths("copy/tables/counts@admin");
+    const char *lost[] = {checkpoints[0] + strlen("copy/"), "tables/counts@admin", "worker.token",
                           "store/format"};
     for (size_t i = 0; i < G_N_ELEMENTS(lost); i++) {
         backup_remove(state, lost[i]);
@@ -144,14 +144,14 @@ START_TEST(a_table_that_goes_on_without_damaged_rows_leaves_them_in_the_copy)
     test_write(test_format("%s/%s", state, newest), "damaged");
     cluster_start_server(&bed.cluster);
     assert_contains(ctl_run(&bed.cluster, 1, "verify --repair")->out, "older values");
-    assert_names_damage(&bed.cluster, "tables/counts");
+    assert_names_damage(&bed.cluster, "tables/counts@admin");
     ctl_run(&bed.cluster, 0, "backup copy");
     ck_assert(!backup_has("copy", newest));
 
     command_stop(bed.cluster.server);
-    backup_remove(state, "tables/counts");
-    folder_copy(test_format("copy/tables/counts/kept/%.12s", strrchr(newest, '/') + 1),
-                test_format("%s/tables/counts", state));
+    backup_remove(state, "tables/counts@admin");
+    folder_copy(test_format("copy/tables/counts@admin/kept/%.12s", strrchr(newest, '/') + 1),
+                test_format("%s/tables/counts@admin", state));
     cluster_start_server(&bed.cluster);
     ck_assert_float_eq(backup_count_of(&bed.cluster, "counts"), 2);
 }
@@ -178,7 +178,7 @@ END_TEST
 START_TEST(promote_names_what_the_copy_lacks_and_a_backup_repairs_it)
 {
     struct testbed bed = start_testbed();
-    g_auto(GStrv) checkpoints = folder_paths("copy/tables/counts");
+    g_auto(GStrv) checkpoints = folder_paths("copy/tables/counts@admin");
     const char *newest = backup_newest_checkpoint("copy", "counts");
     const char *removed[] = {backup_first_blob("copy"), "admin.token", "catalog.db", newest,
                              checkpoints[0] + strlen("copy/")};

@@ -41,7 +41,7 @@ class Binding(unittest.TestCase):
     def is_on_disk(self):
         """Whether a checkpoint of the test's table holds SAVED. The state folder is in this one."""
         return any(SAVED.tobytes() in path.read_bytes()
-                   for path in Path().glob(f"*/tables/{self.name}/[0-9]*"))
+                   for path in Path().glob(f"*/tables/{self.name}@*/[0-9]*"))
 
     def test_values_take_the_shape_of_their_keys(self):
         table = self.create(width=2, dtype=np.int64)

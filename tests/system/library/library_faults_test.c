@@ -149,7 +149,7 @@ START_TEST(checkpoints_are_periodic_and_a_failing_disk_is_reported)
     cluster_kill_and_restart(&cluster);
     ck_assert_float_eq(client_get(table, 1), 1);
 
-    const char *folder = test_format("%s/tables/t", cluster.state_dir);
+    const char *folder = test_format("%s/tables/t@admin", cluster.state_dir);
     ck_assert_int_eq(rename(folder, "aside"), 0);
     MUST(client_add(table, 1, 1));
     assert_status(flexps_flush(table, NULL), FLEXPS_FAILED, "cannot write");

@@ -44,7 +44,8 @@ START_TEST(a_saved_table_loads_to_the_same_bits)
         assert_contains(ctl_run(&cluster, 0, "tables")->out, sparse ? "sparse" : "dense");
         ctl_run(&cluster, 0, "tables drop t");
     }
-    ck_assert(!g_file_test(test_format("%s/tables/t", cluster.state_dir), G_FILE_TEST_EXISTS));
+    ck_assert(
+        !g_file_test(test_format("%s/tables/t@admin", cluster.state_dir), G_FILE_TEST_EXISTS));
 }
 END_TEST
 

@@ -69,7 +69,7 @@ static void damage_table(struct soak *soak, struct draw draw)
 /* Nothing has the time to notice. */
 static void damage_table_and_crash(struct soak *soak, struct draw draw)
 {
-    const char *folder = test_format("%s/tables/%s", soak->cluster.state_dir,
+    const char *folder = test_format("%s/tables/%s@admin", soak->cluster.state_dir,
                                      table_client_name(soak->clients[pick(draw.target, TABLES)]));
     const char *path = disk_largest_file(folder);
     daemon_signal(&soak->daemons[COORDINATOR], SIGKILL);

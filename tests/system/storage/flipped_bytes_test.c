@@ -148,7 +148,7 @@ static void assert_has_every_kind(const char *const *paths)
 {
     static const char *const kinds[] = {
         "/catalog.db",   "/catalog.stamp", "/cluster.id",   "/admin.token",  "/term",
-        "/store/format", "/store/blobs/",  "/store/links/", "/checkpoints/", "/tables/t/"};
+        "/store/format", "/store/blobs/",  "/store/links/", "/checkpoints/", "/tables/t@admin/"};
     g_autofree char *all = g_strjoinv("\n", (char **)paths);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         assert_contains(all, kinds[i]);
