@@ -1,4 +1,5 @@
 /* Tests the executor, the thread pool that runs the units of all jobs on a worker. */
+#include "common/base/yield.h"
 #include "tests/support/support.h"
 #include "worker/run/executor.h"
 
@@ -141,6 +142,49 @@ START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
 }
 END_TEST
 
+struct endless {
+    struct two_jobs jobs;
+    atomic_int computing;
+    atomic_bool has_overlapped;
+};
+
+/* It computes between its yield points, and ends only once the short job has. */
+static bool endless_unit(void *data, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED unsigned thread,
+                         G_GNUC_UNUSED GError **error)
+{
+    struct endless *endless = data;
+    endless->jobs.long_started = true;
+    while (!endless->jobs.short_ended) {
+        if (++endless->computing > 1)
+            endless->has_overlapped = true;
+        g_usleep(200);
+        endless->computing--;
+        fps_yield();
+    }
+    return true;
+}
+
+static void *run_endless_job(void *data)
+{
+    struct endless *endless = data;
+    fps_executor_run(endless->jobs.executor, &(struct fps_cpu_share){.owner = "ada"},
+                     &(struct fps_executor_batch){2, 0, endless_unit, endless, THREADS}, NULL);
+    return NULL;
+}
+
+START_TEST(a_long_unit_gives_its_thread_up_at_a_yield_point)
+{
+    struct endless endless = {.jobs.executor = fps_executor_new(1)};
+    GThread *threads[] = {g_thread_new("long", run_endless_job, &endless),
+                          g_thread_new("long", run_endless_job, &endless),
+                          g_thread_new("short", run_short_job, &endless.jobs)};
+    for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+        g_thread_join(threads[i]);
+    ck_assert(!endless.has_overlapped);
+    fps_executor_free(endless.jobs.executor);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("executor");
@@ -148,6 +192,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_unit_runs_once_on_no_more_threads_than_its_job_has);
     tcase_add_test(tcase, a_failure_stops_the_batch);
     tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
+    tcase_add_test(tcase, a_long_unit_gives_its_thread_up_at_a_yield_point);
     tcase_add_test(tcase, a_spent_budget_runs_only_a_prefix_of_the_units);
     return suite;
 }
