@@ -44,6 +44,8 @@ _flexps_value() {
     DIR) _filedir -d ;;
     JOB) _filedir json ;;
     *FILE* | *PATH*) _filedir ;;
+    ID-OR-TABLE) _flexps_offer < <(_flexps_names jobs 'id|name' && _flexps_names tables name) ;;
+    USER) _flexps_offer < <(_flexps_names users name) ;;
     ID*)
         [[ $1 == ID ]] || _filedir
         _flexps_offer < <(_flexps_names jobs 'id|name')

@@ -55,7 +55,7 @@ static const struct fps_command commands[] = {
      "let a drained worker or server take its share again"},
     {"tables", "[VERB] [TABLE] [FILE]", "type limit", fps_command_tables,
      "list the named tables; save one to FILE; load one from it; drop one"},
-    {"users", "[VERB] [NAME]", "output role:user uid weight max-jobs max-bytes", fps_command_users,
+    {"users", "[VERB] [USER]", "output role:user uid weight max-jobs max-bytes", fps_command_users,
      "list the users; add one, or replace its token; set its weight and quotas; revoke one"},
     {"share", "ID-OR-TABLE USER", "write revoke", fps_command_share,
      "let another user read a job or a table"},

@@ -89,7 +89,7 @@ static const struct option {
     OPTION("max-jobs", FILENAME, max_jobs, "N", "the most unfinished jobs; 0 for no limit"),
     OPTION("max-bytes", FILENAME, max_bytes, "SIZE",
            "the most stored data and table rows, as in 50G; 0 for no limit"),
-    OPTION("user", FILENAME, user, "NAME", "remove only this user's runs"),
+    OPTION("user", FILENAME, user, "USER", "remove only this user's runs"),
     OPTION("write", NONE, write, NULL, "also let the user push to the table, or cancel the job"),
     OPTION("revoke", NONE, revoke, NULL, "take the share back"),
     OPTION("url", FILENAME, url, "URL", "where the replica listens"),
@@ -138,7 +138,7 @@ void fps_options_clear(fps_ctl *ctl)
     for (const struct option *option = options; option < options + G_N_ELEMENTS(options);
          option++) {
         if (option->kind == G_OPTION_ARG_FILENAME)
-            g_free(G_STRUCT_MEMBER(char *, &ctl->options, option->offset));
+            g_clear_pointer(&G_STRUCT_MEMBER(char *, &ctl->options, option->offset), g_free);
         else if (option->kind == G_OPTION_ARG_FILENAME_ARRAY)
             g_strfreev(G_STRUCT_MEMBER(char **, &ctl->options, option->offset));
     }

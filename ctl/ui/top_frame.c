@@ -1,6 +1,7 @@
 #include "ctl/ui/top_frame.h"
 
 #include "common/base/text.h"
+#include "ctl/job/listing.h"
 #include "ctl/ui/print.h"
 
 #include <math.h>
@@ -137,6 +138,22 @@ static void add_job_note(fps_grid *grid, const json_t *job)
         fps_grid_add(grid, "%s", fps_json_text_at(job, "state"));
 }
 
+static void add_progress(fps_grid *grid, const json_t *job)
+{
+    fps_grid_add(grid, "%.0f/%.0f", fps_json_number_at(job, "iterations"),
+                 fps_json_number_at(job, "max_iterations"));
+    add_duration(grid, fps_json_number_at(job, "seconds.total"));
+    fps_grid_add(grid, "%.0f", fps_json_number_at(job, "moves.units"));
+    add_job_note(grid, job);
+}
+
+static void add_private_job(fps_grid *grid, const json_t *job)
+{
+    for (int cell = 0; cell < 3; cell++)
+        fps_grid_add(grid, "-");
+    fps_grid_add(grid, "%s for %s", fps_json_text_at(job, "state"), fps_json_text_at(job, "owner"));
+}
+
 /* Returns how many lines it wrote. The first line of the frame counts the jobs left out. */
 static unsigned write_jobs(GString *text, const json_t *jobs, struct fps_frame_size size)
 {
@@ -148,11 +165,7 @@ static unsigned write_jobs(GString *text, const json_t *jobs, struct fps_frame_s
         const json_t *job = json_array_get(jobs, i);
         add_name(grid, job, size.columns);
         fps_grid_add(grid, "%s", fps_json_text_at(job, "app"));
-        fps_grid_add(grid, "%.0f/%.0f", fps_json_number_at(job, "iterations"),
-                     fps_json_number_at(job, "max_iterations"));
-        add_duration(grid, fps_json_number_at(job, "seconds.total"));
-        fps_grid_add(grid, "%.0f", fps_json_number_at(job, "moves.units"));
-        add_job_note(grid, job);
+        (fps_is_private(job) ? add_private_job : add_progress)(grid, job);
     }
     fps_grid_finish(grid, text);
     g_string_append_c(text, '\n');

@@ -129,8 +129,9 @@ static bool check_role(const fps_request *request, GError **error)
                                        : (caller->role & info->roles) != 0))
         return true;
     if (caller->user != NULL)
-        return fps_fail(error, FPS_DENIED, "%s has the role %s, and so may not call %s",
-                        caller->user->name, fps_role_name(caller->role), info->name);
+        return fps_fail(
+            error, FPS_DENIED, "a %s %s may not call %s; you are %s", fps_role_name(caller->role),
+            request->peer.over_ipc ? "account or token" : "token", info->name, caller->user->name);
     const struct fps_user *revoked =
         request->peer.uid >= 0 && !caller->is_unknown_uid
             ? fps_users_find_uid(caller->users, (uint64_t)request->peer.uid)

@@ -92,7 +92,7 @@ class Cluster:
         return Job(self._options, answer["id"])
 
     def job(self, id: str) -> Job:
-        """The job with this id, or the newest of this name."""
+        """The job with this id, the newest of yours with this name, or a shared OWNER/NAME."""
         return Job(self._options, Job(self._options, id).summary()["id"])
 
     def close(self) -> None:

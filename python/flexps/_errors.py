@@ -22,7 +22,7 @@ class Timeout(Error, TimeoutError):
 
 
 class Denied(Error, PermissionError):
-    """The token or the certificate was refused."""
+    """The token or the certificate was refused, or the table is another user's."""
 
 
 class Conflict(Error):

@@ -87,11 +87,12 @@ static json_t *fence_all(const fps_ctl *ctl, const fps_copy *copy,
     struct fps_token admin;
     if (!fps_token_load(token_file, &admin, error))
         return NULL;
-    credentials.token = credentials.has_token ? credentials.token : admin;
-    credentials.has_token = true;
+    bool has_token = credentials.has_token;
+    credentials.token = has_token ? credentials.token : admin;
     g_auto(GStrv) urls = fps_addresses_split(ctl->options.server);
     for (char **url = urls; *url != NULL; url++) {
         g_autoptr(GError) cause = NULL;
+        credentials.has_token = has_token || fps_address_path(*url) == NULL;
         if (fence(*url, &credentials, &admin, term, &cause)) {
             json_array_append_new(fenced, fps_json_text(*url));
         } else if (fps_error_status(cause) == FPS_CONFLICT) {

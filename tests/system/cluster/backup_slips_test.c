@@ -211,13 +211,15 @@ static void mock_answer(void *self, fps_request *request)
     struct fps_backup_folder folder = {(char *)mock->folder, .sum = 1};
     g_autoptr(GBytes) content = g_bytes_new_static("x", 1);
     struct fps_backup_file file = {(char *)mock->name, .content = content};
-    struct fps_backup_sealed sealed = fps_backup_seal(
-        &(struct fps_backup_files){.files = {&file, 1}, .next = FPS_BACKUP_BUCKETS}, NULL);
+    struct fps_encrypted listing =
+        fps_encrypt(&fps_backup_files_schema,
+                    &(struct fps_backup_files){.files = {&file, 1}, .next = FPS_BACKUP_BUCKETS},
+                    (struct fps_digest){0});
     if (request->method == FPS_BACKUP_BEGIN)
         fps_request_reply(request, &(struct fps_backup_snapshot){.folders = {&folder, 1}});
     else
-        fps_request_reply(request, request->method == FPS_BACKUP_LIST ? &sealed : NULL);
-    g_bytes_unref(sealed.data);
+        fps_request_reply(request, request->method == FPS_BACKUP_LIST ? &listing : NULL);
+    g_bytes_unref(listing.data);
 }
 
 START_TEST(names_from_the_server_never_leave_the_folder)

@@ -22,7 +22,7 @@ START_TEST(the_right_tokens_run_a_job_over_tcp)
     command_await_text(worker, "joined");
     command_run(0, "flexpsctl %s run %s", over_tcp(&cluster, "user"), job_tiny());
     assert_tiny_ranks("tiny-out");
-    command_run(0, "flexpsctl %s events tiny --follow", over_tcp(&cluster, "admin"));
+    command_run(0, "flexpsctl %s events user/tiny --follow", over_tcp(&cluster, "admin"));
     command_run(0, "FLEXPS_TOKEN_FILE=%s flexpsctl --server %s show tiny",
                 token_of(&cluster, "user"), cluster.tcp_url);
     const char *secret = test_format("%.16s", test_read(token_of(&cluster, "worker")));

@@ -10,7 +10,7 @@ START_TEST(eight_clients_add_exactly_through_dropped_connections_and_a_kill)
     struct adders *adders = adders_start(
         &cluster,
         (struct flexps_options){recording_proxy_url(proxy),
-                                .token_file = test_format("%s/user.token", cluster.state_dir)},
+                                .token_file = test_format("%s/admin.token", cluster.state_dir)},
         FLEXPS_ASYNC, 24);
     adders_finish(adders);
     ck_assert_uint_gt(recording_proxy_drops(proxy), 50);

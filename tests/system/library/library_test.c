@@ -209,7 +209,7 @@ START_TEST(compression_sends_less_and_loses_little)
     recording_proxy *proxy = recording_proxy_open(cluster.tcp_url);
     flexps_table *proxied = client_open(
         (struct flexps_options){recording_proxy_url(proxy),
-                                .token_file = test_format("%s/user.token", cluster.state_dir)},
+                                .token_file = test_format("%s/admin.token", cluster.state_dir)},
         "t");
     static float values[CELLS], sums[CELLS];
     fps_random_normals(&(struct fps_random){1}, 1e-6, values, CELLS);
@@ -248,7 +248,7 @@ START_TEST(a_user_token_and_a_certificate_reach_every_server)
     values[MANY / 10 - 1] = 5;
     MUST(flexps_push_pull(table, KEYS(table, keys, MANY / 10), values, values, NULL));
     ck_assert_float_eq(client_get(table, keys[MANY / 10 - 1]), 5);
-    assert_number(client_table_status(&secure.cluster, "t"), "servers", 2);
+    assert_number(client_table_status(&secure.cluster, "user/t"), "servers", 2);
 
     flexps *refused = NULL;
     options.token_file = test_format("%s/worker.token", state);

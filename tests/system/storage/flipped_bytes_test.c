@@ -42,6 +42,7 @@ static void make_original(void)
     cluster_start_server(&cluster);
     struct command *worker = cluster_start_worker(&cluster, 1, NULL);
     ctl_run(&cluster, 0, "run %s --set units=2", job_tiny());
+    ctl_run(&cluster, 0, "share tiny user");
     flexps_table *table = client_create(&cluster, "t", (struct flexps_spec){2, .rows = 8});
     MUST(flexps_push(table, RANGE(table, 1, 2), (float[]){1, 2, 3, 4}, NULL));
     MUST(flexps_close(table));
@@ -65,7 +66,7 @@ static struct results read_results(const struct cluster *cluster)
     const char *as = test_format("flexpsctl --server %s --token-file " ORIGINAL, cluster->tcp_url);
     struct results results = {
         .jobs = command_run(0, "%s/admin.token show tiny --json", as)->out,
-        .events = command_run(0, "%s/user.token events tiny --json", as)->out,
+        .events = command_run(0, "%s/user.token events admin/tiny --json", as)->out,
         .rows = ctl_run(cluster, 0, "tables save t -")->out,
     };
     command_finish(ctl_start(cluster, "fetch tiny --output fetched"), 0);
@@ -146,9 +147,10 @@ static struct results make_expected(void)
 
 static void assert_has_every_kind(const char *const *paths)
 {
-    static const char *const kinds[] = {
-        "/catalog.db",   "/catalog.stamp", "/cluster.id",   "/admin.token",  "/term",
-        "/store/format", "/store/blobs/",  "/store/links/", "/checkpoints/", "/tables/t@admin/"};
+    static const char *const kinds[] = {"/users",        "/catalog.db",     "/catalog.stamp",
+                                        "/cluster.id",   "/admin.token",    "/term",
+                                        "/store/format", "/store/blobs/",   "/store/links/",
+                                        "/checkpoints/", "/tables/t@admin/"};
     g_autofree char *all = g_strjoinv("\n", (char **)paths);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         assert_contains(all, kinds[i]);
@@ -169,7 +171,7 @@ START_TEST(in_the_lowest_bit_of_a_small_file)
 {
     static const char *const names[] = {"term",          "store/format", "cluster.id",
                                         "catalog.stamp", "admin.token",  "user.token",
-                                        "worker.token"};
+                                        "worker.token",  "users"};
     struct results expected = make_expected();
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         assert_harmless_or_named(names[i], 0.95, true, expected);
