@@ -1,13 +1,10 @@
-#include "server/catalog/catalog_service.h"
+#include "server/catalog/catalog_service_private.h"
 
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "server/catalog/history_service.h"
-#include "server/long_poll.h"
 #include "server/monitor/event_counts.h"
 #include "server/table/control/checkpoint_store.h"
-#include "server/users/job_access.h"
-#include "server/users/visibility.h"
 
 #include <string.h>
 
@@ -15,38 +12,17 @@ enum {
     MAX_UNWRITTEN_EVENTS = 10000
 };
 
-/* A job's latest summary, cached because it changes too often to write, or the write failed. */
-struct update {
-    uint64_t revision;
-    char *state;
-    char *crashes; /* JSON, which the next coordinator must find too */
-    char *summary;
-    bool ended;
-    bool unwritten; /* its state has changed, and the catalog does not say so */
-    struct fps_result result;
-};
-
-struct fps_catalog_service {
-    fps_server *server;
-    GHashTable *updates; /* by id */
-    GQueue events;       /* items that are not written yet, as while the disk is full */
-    uint64_t last_revision;
-    struct fps_long_polls watchers;
-    char *last_error;
-    int64_t retried_us;
-};
-
 /* The arguments of a call that is posted to the catalog queue. */
 struct item {
     char *job;
     char *text;
-    struct update *update;
+    struct fps_job_update *update;
     uint64_t first_round, last_round;
 };
 
 static void free_update(void *data)
 {
-    struct update *update = data;
+    struct fps_job_update *update = data;
     g_free(update->state);
     g_free(update->crashes);
     g_free(update->summary);
@@ -88,8 +64,8 @@ static void finish_item(fps_catalog_service *service, struct item *item, GError 
 
 /* Returns whether the job's end is now on the disk, so that the cached update can be dropped. The
  * record of a job that was set aside already says that it has ended. */
-static bool write_update(fps_catalog_service *service, const char *id, struct update *update,
-                         GError **error)
+static bool write_update(fps_catalog_service *service, const char *id,
+                         struct fps_job_update *update, GError **error)
 {
     if (!update->unwritten)
         return false;
@@ -111,8 +87,8 @@ static void apply_update(void *self, void *data)
 {
     fps_catalog_service *service = self;
     struct item *item = data;
-    struct update *update = item->update;
-    const struct update *old = g_hash_table_lookup(service->updates, item->job);
+    struct fps_job_update *update = item->update;
+    const struct fps_job_update *old = g_hash_table_lookup(service->updates, item->job);
     update->unwritten = old == NULL || old->unwritten || strcmp(old->state, update->state) != 0 ||
                         g_strcmp0(old->crashes, update->crashes) != 0;
     update->revision = ++service->last_revision;
@@ -134,7 +110,7 @@ struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_se
     struct fps_blob_query blobs = {0};
     g_autoptr(GList) all = g_hash_table_get_values(service->updates);
     for (const GList *one = all; one != NULL; one = one->next)
-        FPS_EACH (table, ((const struct update *)one->data)->result.tables)
+        FPS_EACH (table, ((const struct fps_job_update *)one->data)->result.tables)
             *fps_list_add(blobs.digests) = *table;
     return blobs;
 }
@@ -147,7 +123,7 @@ static gboolean retry_write(void *id, void *update, void *self)
     if (!write_update(service, id, update, NULL))
         return FALSE;
     g_autofree char *folder = fps_checkpoint_store_folder(service->server->config->state_dir, id);
-    if (strcmp(((const struct update *)update)->state, "failed") != 0)
+    if (strcmp(((const struct fps_job_update *)update)->state, "failed") != 0)
         fps_checkpoint_store_erase(folder);
     return TRUE;
 }
@@ -155,7 +131,7 @@ static gboolean retry_write(void *id, void *update, void *self)
 void fps_catalog_service_update(fps_catalog_service *service, const char *id, json_t *summary,
                                 const struct fps_result *result)
 {
-    struct update *update = g_new0(struct update, 1);
+    struct fps_job_update *update = g_new0(struct fps_job_update, 1);
     update->state = g_strdup(fps_json_text_at(summary, "state"));
     update->crashes = json_dumps(json_object_get(summary, "crashes"), JSON_COMPACT);
     update->summary = fps_json_line(summary);
@@ -247,112 +223,13 @@ void fps_catalog_service_event(fps_catalog_service *service, const char *job, co
     post(service, write_event, job, (struct item){.text = fps_json_line(event)});
 }
 
-/* A caller that waits for a revision has learnt the full id. Its access may change meanwhile. */
-static bool try_show(void *self, fps_request *request, bool last_chance)
-{
-    fps_catalog_service *service = self;
-    const struct fps_job_query *query = request->body;
-    g_auto(fps_catalog_job) job = {0};
-    GError *error = NULL;
-    struct fps_principal caller = request->caller;
-    g_autoptr(fps_users) users = caller.users = fps_service_users(service->server->service);
-    struct fps_job_reference reference = {query->id, service->server->config->local,
-                                          .prefers_id = query->revision != 0};
-    bool found =
-        fps_resolve_job(service->server->catalog, reference, &caller, FPS_MAY_READ, &job, &error);
-    const struct update *update =
-        found ? g_hash_table_lookup(service->updates, job.record.submission.id) : NULL;
-    struct fps_job_record record = job.record;
-    record.revision = 1;
-    if (update != NULL)
-        record = (struct fps_job_record){update->revision, update->summary, job.record.submission,
-                                         update->result};
-    bool ended = update != NULL ? update->ended : job.ended_at != NULL;
-    bool answer = !found || ended || last_chance || record.revision != query->revision;
-    if (answer)
-        fps_request_finish(request, &record, error);
-    return answer;
-}
-
-static void show(void *self, fps_request *request)
-{
-    fps_catalog_service *service = self;
-    fps_long_polls_serve(&service->watchers, request,
-                         ((struct fps_job_query *)request->body)->wait_ms);
-}
-
-/* Replaces the stored summaries of live jobs with the cached ones, which are newer. */
-static void use_cached_summaries(const fps_catalog_service *service, struct fps_page *page)
-{
-    g_auto(GStrv) lines = g_strsplit(page->text, "\n", -1);
-    for (char **line = lines; *line != NULL; line++) {
-        g_autoptr(json_t) summary = json_loads(*line, 0, NULL);
-        const struct update *update =
-            g_hash_table_lookup(service->updates, fps_json_text_at(summary, "id"));
-        if (update != NULL) {
-            g_free(*line);
-            *line = g_strdup(update->summary);
-        }
-    }
-    g_free(page->text);
-    page->text = g_strjoinv("\n", lines);
-}
-
-static bool read_page(fps_catalog_service *service, enum fps_listing listing,
-                      const struct fps_page_query *query, struct fps_page *page, GError **error)
-{
-    if (!fps_catalog_page(service->server->catalog, listing, query, page, error))
-        return false;
-    if (listing == FPS_LIST_JOBS)
-        use_cached_summaries(service, page);
-    return true;
-}
-
-static void serve_page(fps_catalog_service *service, fps_request *request, enum fps_listing listing)
-{
-    fps_catalog *catalog = service->server->catalog;
-    struct fps_page_query *query = request->body;
-    struct fps_page page = {0};
-    GError *error = NULL;
-    bool goes_on = fps_may_list(catalog, &request->caller, listing, query, &error);
-    /* An empty page would mean the end, so one that has nothing for the caller is passed over. */
-    for (; goes_on; query->after = page.last) {
-        g_clear_pointer(&page.text, g_free);
-        goes_on = read_page(service, listing, query, &page, &error) && *page.text != '\0';
-        if (goes_on)
-            fps_hide_private_lines(catalog, &request->caller, listing, &page.text);
-        goes_on = goes_on && *page.text == '\0';
-    }
-    fps_request_finish(request, &page, error);
-    g_free(page.text);
-}
-
-static void list_jobs(void *self, fps_request *request)
-{
-    serve_page(self, request, FPS_LIST_JOBS);
-}
-
-static void list_events(void *self, fps_request *request)
-{
-    serve_page(self, request, FPS_LIST_EVENTS);
-}
-
-static void list_rounds(void *self, fps_request *request)
-{
-    serve_page(self, request, FPS_LIST_ROUNDS);
-}
-
 fps_catalog_service *fps_catalog_service_new(fps_server *server)
 {
     fps_catalog_service *service = g_new0(fps_catalog_service, 1);
     service->server = server;
     service->updates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_update);
     service->last_revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
-    service->watchers = (struct fps_long_polls){.answer = try_show, .self = service};
-    fps_service_route(server->service, FPS_JOB_SHOW, server->catalog_queue, show, service);
-    fps_service_route(server->service, FPS_JOB_LIST, server->catalog_queue, list_jobs, service);
-    fps_service_route(server->service, FPS_JOB_ROUNDS, server->catalog_queue, list_rounds, service);
-    fps_service_route(server->service, FPS_EVENT_LIST, server->catalog_queue, list_events, service);
+    fps_catalog_queries_route(service);
     return service;
 }
 

@@ -62,10 +62,6 @@ static inline bool fps_named_table_exists(const fps_named_table *table)
  * if that is 0. The caller holds either lock. */
 bool fps_named_table_check(const fps_named_table *table, uint64_t id, uint64_t run, GError **error);
 
-bool fps_named_table_open(fps_named_table *table, const struct fps_table_query *query,
-                          struct fps_table_description *description, GError **error);
-bool fps_named_table_snapshot(fps_named_table *table, const struct fps_table_query *query,
-                              struct fps_table_description *description, GError **error);
 bool fps_named_table_flush(fps_named_table *table, const struct fps_table_query *query,
                            int64_t asked_us, GError **error);
 bool fps_named_table_drop(fps_named_table *table, uint64_t id, const char *by, GError **error);
@@ -89,6 +85,24 @@ json_t *fps_named_table_json(const fps_named_table *table);
 void fps_named_table_announce(const fps_named_table *table, const char *type, const char *format,
                               ...) G_GNUC_PRINTF(3, 4);
 void fps_named_table_announce_rollback(fps_named_table *table, const char *why);
+
+/* The last version of a run that is in the checkpoint; 0 for none. */
+uint64_t fps_table_record_saved_version(const struct fps_table_record *record, uint64_t run);
+
+/* The caller of these two holds `life`. The first takes `run`, which may be NULL. */
+void fps_named_table_replace_run(fps_named_table *table, fps_table_run *run);
+bool fps_named_table_close_if_over(fps_named_table *table, GError **error);
+
+/* table_open.c */
+
+bool fps_named_table_open(fps_named_table *table, const struct fps_table_query *query,
+                          struct fps_table_description *description, GError **error);
+bool fps_named_table_snapshot(fps_named_table *table, const struct fps_table_query *query,
+                              struct fps_table_description *description, GError **error);
+
+/* Gives the running table another limit or interval. The caller holds `life`. */
+bool fps_named_table_amend(fps_named_table *table, struct flexps_spec spec, bool has_default_limit,
+                           GError **error);
 
 /* table_quota.c */
 

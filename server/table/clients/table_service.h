@@ -1,4 +1,4 @@
-/* The directory of named tables. It serves tables.* and group.* on the blocking queue. Every
+/* The service of named tables. It serves tables.* and group.* on the blocking queue. Every
  * function here may be called from any thread, and none waits for a table. */
 #pragma once
 
