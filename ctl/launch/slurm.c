@@ -1,16 +1,13 @@
 #include "ctl/launch/slurm.h"
 
 #include "common/base/clock.h"
-#include "common/base/log.h"
+#include "ctl/launch/slurm_io.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"
 
 #include <math.h>
 
-#define LOG_WAIT_AFTER_SECONDS 2.0
-
 enum {
-    POLL_MS = 10,
     RETRY_TIMEOUT_MS = 20000,
 };
 
@@ -119,25 +116,10 @@ static bool start_task(const struct launch *launch, GStrvBuilder *args, const ch
     return fps_subprocesses_spawn(launch->remote->daemons, &options, error);
 }
 
-/* The line that the newest task prints once it is ready. */
-static char *await_ready_line(const struct launch *launch, const char *what, GError **error)
+static struct fps_slurm_wait wait_for(const struct launch *launch, const char *what)
 {
-    const char *name = launch->runner->job->name;
-    double log_at = fps_wall_seconds() + LOG_WAIT_AFTER_SECONDS;
-    char *answer = NULL;
-    while ((answer = fps_subprocesses_first_line(launch->remote->daemons)) == NULL &&
-           fps_subprocesses_check(launch->remote->daemons, error)) {
-        if (fps_wall_seconds() > launch->deadline_seconds) {
-            fps_set_error(error, FPS_TIMEOUT, "%s timed out, waiting for %s", name, what);
-            break;
-        }
-        if (fps_wall_seconds() > log_at) {
-            fps_log("%s is waiting for %s", name, what);
-            log_at = INFINITY;
-        }
-        g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
-    }
-    return answer;
+    return (struct fps_slurm_wait){launch->remote->daemons, launch->runner->job->name, what,
+                                   launch->deadline_seconds, .since_seconds = fps_wall_seconds()};
 }
 
 static bool allocate(struct launch *launch, GError **error)
@@ -153,10 +135,11 @@ static bool allocate(struct launch *launch, GError **error)
     if (launch->remote->options.slurm_option != NULL)
         g_strv_builder_addv(args, (const char **)launch->remote->options.slurm_option);
     /* This also ends a wait in the queue. After SIGTERM, salloc can spin for ever. */
-    struct fps_spawn_options options = {"the Slurm allocation", .input = "", .stop_signal = SIGHUP};
+    struct fps_spawn_options options = {"the Slurm allocation", .has_input = true,
+                                        .stop_signal = SIGHUP};
+    struct fps_slurm_wait wait = wait_for(launch, "Slurm to grant an allocation");
     return start_task(launch, args, "allocation", options, error) &&
-           (launch->job_id = await_ready_line(launch, "Slurm to grant an allocation", error)) !=
-               NULL;
+           (launch->job_id = fps_slurm_read_line(&wait, error)) != NULL;
 }
 
 /* The first line that a command prints. */
@@ -222,9 +205,11 @@ static bool start_server(struct launch *launch, GError **error)
     g_strv_builder_add_many(args, "--job-name=flexps-server", "--nodes=1", NULL);
     add_size(args, (struct fps_cluster_size){1, .threads = launch->runner->size.threads});
     add_arg(args, "--nodelist=%s", launch->node);
-    struct fps_spawn_options options = {"the server under Slurm", .input = input};
-    g_autofree char *port = input != NULL && start_task(launch, args, "server", options, error)
-                                ? await_ready_line(launch, "its server to start", error)
+    struct fps_spawn_options options = {"the server under Slurm", .has_input = true};
+    struct fps_slurm_wait wait = wait_for(launch, "its server to start");
+    g_autofree char *port = input != NULL && start_task(launch, args, "server", options, error) &&
+                                    fps_slurm_send_secrets(&wait, input, 1, INFINITY, error)
+                                ? fps_slurm_read_line(&wait, error)
                                 : NULL;
     uint64_t number = 0;
     if (port == NULL ||
@@ -248,9 +233,11 @@ static bool start_workers(const struct launch *launch, GError **error)
     g_autoptr(GStrvBuilder) args = srun(launch);
     g_strv_builder_add(args, "--job-name=flexps-worker");
     add_size(args, launch->runner->size);
-    return input != NULL &&
-           start_task(launch, args, "worker",
-                      (struct fps_spawn_options){"the workers under Slurm", .input = input}, error);
+    struct fps_spawn_options options = {"the workers under Slurm", .has_input = true};
+    struct fps_slurm_wait wait = wait_for(launch, "its workers to start");
+    return input != NULL && start_task(launch, args, "worker", options, error) &&
+           fps_slurm_send_secrets(&wait, input, launch->runner->size.workers,
+                                  FPS_SLURM_START_SECONDS, error);
 }
 
 bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeout_seconds,

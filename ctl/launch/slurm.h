@@ -8,6 +8,8 @@
 #define FPS_SLURM_CONFIG "config.json"
 #define FPS_SLURM_SOCKET "server.sock"
 
+#define FPS_SLURM_START_SECONDS 120.0 /* for workers that Slurm has been asked to start */
+
 /* Fails if Slurm's commands are missing, or the options cannot apply. */
 bool fps_slurm_check(const fps_ctl *ctl, GError **error);
 
@@ -32,7 +34,7 @@ bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submis
 bool fps_slurm_make_secrets(const fps_tmpdir *folder, struct fps_credentials *credentials,
                             GError **error);
 
-/* The line for the stdin of the server's or a worker's task, with its secrets and `config`. Takes
- * ownership of `config`. */
+/* What to seal for the server's or a worker's task: its secrets and `config`. Takes ownership of
+ * `config`. */
 char *fps_slurm_task_input(const fps_tmpdir *folder, const char *role, json_t *config,
                            GError **error);

@@ -14,8 +14,6 @@
 
 #include <math.h>
 
-#define START_TIMEOUT_SECONDS 120.0 /* for workers that Slurm has been asked to start */
-
 struct slurm_run {
     fps_ctl *local, remote;
     const struct fps_submission *submission;
@@ -151,7 +149,7 @@ static bool run_remotely(struct slurm_run *run, fps_job_runner *runner, GError *
         !submit(run, view, error) || !record_start(run, view, error))
         return false;
     fps_job_watch_or_cancel(&run->remote, view, fmax(until_seconds - fps_wall_seconds(), 0),
-                            START_TIMEOUT_SECONDS, error);
+                            FPS_SLURM_START_SECONDS, error);
     return fps_job_view_has_ended(view) && import_results(run, view, *error == NULL ? error : NULL);
 }
 

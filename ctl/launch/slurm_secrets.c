@@ -1,5 +1,5 @@
-/* The tokens and certificates of one run. They reach the nodes through srun's stdin, so they are in
- * no argument, environment or shared folder. */
+/* The tokens and certificates of one run. They reach the nodes sealed, through srun's stdin, so
+ * they are in no argument, environment or shared folder. */
 #include "ctl/launch/slurm.h"
 
 #include "proto/tls/tls.h"
@@ -65,6 +65,5 @@ char *fps_slurm_task_input(const fps_tmpdir *folder, const char *role, json_t *c
             return NULL;
         json_object_set_new(files, *name, json_string(text));
     }
-    g_autofree char *line = fps_json_line(g_steal_pointer(&files));
-    return g_strconcat(line, "\n", NULL);
+    return fps_json_line(g_steal_pointer(&files));
 }

@@ -1,9 +1,11 @@
 /* flexpsctl slurm-task: the tasks that salloc and srun start. Each runs until its stdin ends. A
- * daemon's task first reads its config and secrets from stdin into a temporary folder. */
+ * daemon's task first prints a public key, and unseals its config and secrets from stdin into a
+ * temporary folder. */
 
 #include "common/os/memory/spill_buffer.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
+#include "ctl/launch/sealing.h"
 #include "ctl/launch/slurm.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"
@@ -29,13 +31,28 @@ static bool wait_for_eof(fps_ctl *ctl, GError **error)
     }
 }
 
+static json_t *receive_files(GError **error)
+{
+    struct fps_sealing_pair pair;
+    g_autofree char *announcement = fps_sealing_pair_make(&pair);
+    fps_print_line("%s", announcement);
+    fflush(stdout);
+    g_autofree char *text = fps_unseal(stdin, &pair, error);
+    if (text == NULL) {
+        g_prefix_error(error, "slurm-task, which is for run --slurm to start: ");
+        return NULL;
+    }
+    g_autoptr(json_t) files = json_loads(text, 0, NULL);
+    if (json_object_get(files, FPS_SLURM_CONFIG) != NULL)
+        return g_steal_pointer(&files);
+    fps_set_error(error, FPS_INVALID, "slurm-task got no settings");
+    return NULL;
+}
+
 static bool unpack_files(fps_ctl *ctl, GError **error)
 {
-    g_autoptr(json_t) files = json_loadfd(STDIN_FILENO, JSON_DISABLE_EOF_CHECK, NULL);
-    if (json_object_get(files, FPS_SLURM_CONFIG) == NULL)
-        return fps_fail(error, FPS_INVALID,
-                        "slurm-task got no settings; it is for run --slurm to start");
-    if ((ctl->tmpdir = fps_tmpdir_new(fps_spill_dir(), error)) == NULL)
+    g_autoptr(json_t) files = receive_files(error);
+    if (files == NULL || (ctl->tmpdir = fps_tmpdir_new(fps_spill_dir(), error)) == NULL)
         return false;
     for (void *at = json_object_iter(files); at != NULL; at = json_object_iter_next(files, at)) {
         const char *name = json_object_iter_key(at),

@@ -22,6 +22,8 @@ struct child {
     GPid pid; /* 0 once it has been waited for */
     pid_t parent;
     int in_fd, out_fd, log_fd;
+    int stdin_fd;     /* the child's end, kept open so that writing never raises SIGPIPE */
+    off_t out_offset; /* of the next line */
     int stop_signal;
     bool stops_with_previous, low_priority;
 };
@@ -70,19 +72,16 @@ static void prepare_child(void *data)
 static bool spawn(struct child *child, const struct fps_spawn_options *options, GError **error)
 {
     int ends[2] = {-1, -1};
-    bool ok = options->input == NULL ||
-              (pipe2(ends, O_CLOEXEC) == 0 &&
-               write(ends[1], options->input, strlen(options->input)) >= 0) ||
+    bool ok = !options->has_input ||
+              (pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0) ||
               fps_fail_errno(error, FPS_FAILED, "cannot make a pipe");
+    child->stdin_fd = ends[0];
     child->in_fd = ends[1];
     g_auto(GStrv) environment = fps_child_environment();
-    ok = ok &&
-         g_spawn_async_with_fds(NULL, (char **)options->argv, environment,
-                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
-                                child, &child->pid, ends[0], child->out_fd, child->log_fd, error);
-    if (ends[0] >= 0)
-        close(ends[0]);
-    return ok;
+    return ok &&
+           g_spawn_async_with_fds(NULL, (char **)options->argv, environment,
+                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
+                                  child, &child->pid, ends[0], child->out_fd, child->log_fd, error);
 }
 
 bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_options *options,
@@ -148,6 +147,8 @@ void fps_subprocesses_free(fps_subprocesses *children)
     fps_interrupt_allow();
     fps_interrupt_remove(children);
     FPS_EACH (child, children->children) {
+        if (child->stdin_fd >= 0)
+            close(child->stdin_fd);
         close(child->out_fd);
         close(child->log_fd);
         g_free(child->label);
@@ -156,16 +157,28 @@ void fps_subprocesses_free(fps_subprocesses *children)
     g_free(children);
 }
 
-char *fps_subprocesses_first_line(fps_subprocesses *children)
+/* A longer line than MAX_OUTPUT_BYTES comes in pieces. */
+char *fps_subprocesses_next_line(fps_subprocesses *children)
 {
-    char text[MAX_OUTPUT_BYTES + 1] = "";
+    char text[MAX_OUTPUT_BYTES];
     struct child *newest = &children->children.at[children->children.count - 1];
-    const char *end =
-        pread(newest->out_fd, text, MAX_OUTPUT_BYTES, 0) > 0 ? strchr(text, '\n') : NULL;
-    if (end == NULL)
+    ssize_t got = pread(newest->out_fd, text, sizeof text, newest->out_offset);
+    const char *end = got > 0 ? memchr(text, '\n', (size_t)got) : NULL;
+    if (end == NULL && got < MAX_OUTPUT_BYTES)
         return NULL;
+    size_t size = end != NULL ? (size_t)(end - text) : sizeof text;
+    newest->out_offset += (off_t)size + (end != NULL);
     newest->stop_signal = 0;
-    return g_strndup(text, (size_t)(end - text));
+    return g_strndup(text, size);
+}
+
+const char *fps_subprocesses_write(fps_subprocesses *children, const char *text)
+{
+    fps_interrupt_defer();
+    ssize_t written =
+        write(children->children.at[children->children.count - 1].in_fd, text, strlen(text));
+    fps_interrupt_allow();
+    return text + MAX(written, 0);
 }
 
 /* After the real cause, srun prints lines of its own about exit codes. */

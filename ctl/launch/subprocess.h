@@ -10,7 +10,7 @@ typedef struct fps_subprocesses fps_subprocesses;
 struct fps_spawn_options {
     const char *label;        /* for messages, as in "the local server" */
     const char *const *argv;  /* a bare argv[0] is looked up in PATH */
-    const char *input;        /* a few kilobytes for its stdin, which stays open; may be NULL */
+    bool has_input;           /* its stdin is a pipe, which stays open until it is stopped */
     int stop_signal;          /* sent to stop it, or if we die; 0 if closing its stdin will do */
     bool stops_with_previous; /* it is stopped together with the child before it */
     bool low_priority;        /* it runs at the lowest priority */
@@ -28,9 +28,13 @@ bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_o
 /* Fails if a child has exited, with the last useful line of its stderr. */
 bool fps_subprocesses_check(fps_subprocesses *children, GError **error);
 
-/* The first line on the newest child's stdout, or NULL until there is one. A child that has printed
- * it is watching its stdin, so from then on it is stopped without a signal. */
-char *fps_subprocesses_first_line(fps_subprocesses *children);
+/* The next line on the newest child's stdout, or NULL until there is one. A child that has printed
+ * one is watching its stdin, so from then on it is stopped without a signal. */
+char *fps_subprocesses_next_line(fps_subprocesses *children);
+
+/* Writes to the newest child's stdin as much of `text` as fits without waiting. Returns the rest.
+ */
+const char *fps_subprocesses_write(fps_subprocesses *children, const char *text);
 
 /* The path of one of our programs. They are installed side by side, and built so too. */
 char *fps_program_path(const char *name);

@@ -1,10 +1,12 @@
 /* run --slurm, against a real Slurm of one node in a network namespace of its own. */
+#include "common/base/settings.h"
 #include "tests/support/hosts.h"
 #include "tests/support/system/jobs.h"
 #include "tests/support/system/plugins.h"
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static test_hosts *host;
 static struct command *daemons[3];
@@ -139,6 +141,57 @@ START_TEST(a_run_uses_an_existing_allocation)
 }
 END_TEST
 
+/* Wrappers, for the front of PATH, that add to `record` all that Slurm's commands are given and all
+ * that they print. bash keeps each command's process id, and leaves the stdin of tee to flexpsctl.
+ */
+static const char *install_recorders(void)
+{
+    for (const char *const *name = FPS_WORDS("srun", "salloc"); *name != NULL; name++) {
+        g_autofree char *real = g_find_program_in_path(*name);
+        const char *script = test_format("#!/bin/bash\n{ echo \"$@\"; env; } >>record\n"
+                                         "exec %s \"$@\" < <(tee -a record) > >(tee -a record) "
+                                         "2> >(tee -a record >&2)\n",
+                                         real);
+        ck_assert_int_eq(chmod(test_write(test_format("bin/%s", *name), script), 0700), 0);
+    }
+    return test_path("bin");
+}
+
+/* The recorded text, and what each of its words decodes to as base64. */
+static GString *read_record(void)
+{
+    GString *record = g_string_new(test_read("record"));
+    g_string_append(record, command_run(0, "!scontrol --details show job")->out);
+    g_string_append(record, command_run(0, "!scontrol show step")->out);
+    g_auto(GStrv) words = g_strsplit_set(record->str, " \n", -1);
+    for (char **word = words; *word != NULL; word++) {
+        size_t size_bytes = 0;
+        g_autofree void *decoded = g_base64_decode(*word, &size_bytes);
+        g_string_append_len(record, decoded, (gssize)size_bytes);
+    }
+    return record;
+}
+
+START_TEST(no_secret_passes_through_slurm_in_clear)
+{
+    struct command *run = command_start("PATH=%s:%s flexpsctl run %s --slurm --workers 2",
+                                        install_recorders(), g_getenv("PATH"), job_endless());
+    AWAIT(strcmp(fps_json_text_at(newest_run(), "state"), "running") == 0);
+    AWAIT(g_regex_match_simple("slurm-task worker.*flexps-secrets .*\\n", test_read("record"),
+                               G_REGEX_DOTALL, 0));
+    g_autoptr(GString) record = read_record();
+    g_auto(GStrv) secrets = g_strsplit(
+        command_run(0, "!grep -rhE --include=*.token --include=*key* ^[[:alnum:]+/]{32} tmp")->out,
+        "\n", -1);
+    ck_assert_uint_ge(g_strv_length(secrets), 10);
+    for (char **secret = secrets; **secret != '\0'; secret++)
+        ck_assert_msg(memmem(record->str, record->len, *secret, 32) == NULL, "%s is in the record",
+                      *secret);
+    command_interrupt(run);
+    AWAIT(*queue("") == '\0');
+}
+END_TEST
+
 START_TEST(a_failure_releases_everything)
 {
     assert_contains(
@@ -213,6 +266,7 @@ Suite *test_suite(void)
     test_add_unless(skip, tcase, a_local_run_repeats_under_slurm_and_is_recorded_here);
     test_add_unless(skip, tcase, a_run_that_keeps_no_input_leaves_only_what_fetch_needs);
     test_add_unless(skip, tcase, a_run_uses_an_existing_allocation);
+    test_add_unless(skip, tcase, no_secret_passes_through_slurm_in_clear);
     test_add_unless(skip, tcase, a_failure_releases_everything);
     test_add_unless(skip, tcase, ctrl_c_releases_everything);
     test_add_unless(skip, tcase, killing_flexpsctl_releases_the_allocation);
