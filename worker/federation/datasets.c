@@ -1,18 +1,62 @@
 #include "worker/federation/datasets.h"
 
+#include "common/input/detect/format_spec.h"
+#include "common/input/reader/projection.h"
 #include "proto/wire/messages.h"
 
 #include <string.h>
 
-const char *fps_datasets_find(const struct fps_datasets *datasets, const char *name)
+static const struct fps_setting settings[] = {
+    FPS_SETTING(struct fps_dataset, path, path, .help = "a file, a folder of parts or a glob"),
+    FPS_SETTING(struct fps_dataset, columns, texts, .help = "the columns that jobs may use"),
+    {0},
+};
+
+const struct fps_dataset *fps_datasets_find(const struct fps_datasets *datasets, const char *name)
 {
     FPS_EACH (dataset, datasets->all)
         if (g_strcmp0(dataset->name, name) == 0)
-            return dataset->path;
+            return dataset;
     return NULL;
 }
 
-static bool add(struct fps_datasets *datasets, const char *name, json_t *path,
+bool fps_datasets_check(const struct fps_datasets *datasets, GError **error)
+{
+    FPS_EACH (dataset, datasets->all)
+        if (dataset->columns != NULL &&
+            !fps_projection_check(
+                &(struct fps_projection_request){dataset->path, .columns = dataset->columns},
+                error))
+            return fps_fail_within(error, "datasets: %s: ", dataset->name);
+    return true;
+}
+
+/* Stricter than fps_type_texts, where null would allow all columns, and a number pass for a name.
+ */
+static bool is_list_of_names(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)))
+            return false;
+    return json_array_size(value) > 0;
+}
+
+static bool parse_object(struct fps_dataset *dataset, json_t *object,
+                         const struct fps_setting_origin *origin, GError **error)
+{
+    json_t *columns = json_object_get(object, "columns");
+    if (columns != NULL && !is_list_of_names(columns))
+        return fps_setting_expected("a list of one or more names in columns", columns, error);
+    if (!fps_settings_parse(settings, object,
+                            &(struct fps_setting_origin){"", origin->folder, NULL}, dataset, error))
+        return false;
+    for (char **name = dataset->columns; name != NULL && *name != NULL; name++)
+        if (fps_names_find(name + 1, *name) != FPS_NO_COLUMN)
+            return fps_fail(error, FPS_INVALID, "columns: \"%.200s\" is listed twice", *name);
+    return dataset->path != NULL || fps_fail(error, FPS_INVALID, "path: missing");
+}
+
+static bool add(struct fps_datasets *datasets, const char *name, json_t *value,
                 const struct fps_setting_origin *origin, GError **error)
 {
     if (*name == '\0' || strchr(name, ' ') != NULL || strlen(name) > FPS_MAX_WORKER_NAME_BYTES)
@@ -28,7 +72,10 @@ static bool add(struct fps_datasets *datasets, const char *name, json_t *path,
     datasets->names = g_strjoin(" ", name, others, NULL);
     struct fps_dataset *dataset = fps_list_add(datasets->all);
     dataset->name = g_strdup(name);
-    return fps_type_path.parse(NULL, path, origin, &dataset->path, error) &&
+    return (json_is_object(value)
+                ? parse_object(dataset, value, origin, error) ||
+                      fps_fail_within(error, "%s: ", name)
+                : fps_type_path.parse(NULL, value, origin, &dataset->path, error)) &&
            (strcmp(dataset->path, "-") != 0 ||
             fps_fail(error, FPS_INVALID, "each job reads \"%s\" anew, so it cannot be stdin",
                      name));
@@ -63,7 +110,9 @@ static json_t *dump(G_GNUC_UNUSED const struct fps_setting *setting, const void 
     const struct fps_datasets *datasets = field;
     json_t *paths = datasets->all.count > 0 ? json_object() : NULL;
     FPS_EACH (dataset, datasets->all)
-        json_object_set_new(paths, dataset->name, fps_json_text(dataset->path));
+        json_object_set_new(paths, dataset->name,
+                            dataset->columns != NULL ? fps_settings_dump(settings, dataset)
+                                                     : fps_json_text(dataset->path));
     return paths;
 }
 
@@ -72,7 +121,7 @@ static void clear(G_GNUC_UNUSED const struct fps_setting *setting, void *field)
     struct fps_datasets *datasets = field;
     FPS_EACH (dataset, datasets->all) {
         g_free(dataset->name);
-        g_free(dataset->path);
+        fps_settings_clear(settings, dataset);
     }
     fps_list_clear(datasets->all);
     g_free(datasets->names);

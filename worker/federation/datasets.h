@@ -6,6 +6,7 @@
 
 struct fps_dataset {
     char *name, *path;
+    char **columns; /* the only ones that jobs may use; NULL for all */
 };
 
 struct fps_datasets {
@@ -13,8 +14,12 @@ struct fps_datasets {
     char *names; /* separated by spaces; NULL for none */
 };
 
-/* From an object of names and paths, or a list of NAME=PATH. */
+/* From a list of NAME=PATH, or an object by name whose values are paths, or objects with `path` and
+ * `columns`. */
 extern const struct fps_setting_type fps_type_datasets;
 
-/* The dataset's path, or NULL. */
-const char *fps_datasets_find(const struct fps_datasets *datasets, const char *name);
+/* NULL if there is none of that name. */
+const struct fps_dataset *fps_datasets_find(const struct fps_datasets *datasets, const char *name);
+
+/* Fails if a file that is there already lacks a listed column. */
+bool fps_datasets_check(const struct fps_datasets *datasets, GError **error);

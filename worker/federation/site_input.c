@@ -3,6 +3,7 @@
 #include "apps/api/site_data.h"
 #include "common/base/log.h"
 #include "common/os/machine.h"
+#include "worker/federation/listed_columns.h"
 
 const struct fps_digest *fps_site_schema_digest(const fps_job *job, const struct fps_plan *plan,
                                                 GError **error)
@@ -51,18 +52,20 @@ static bool redact_error(const char *dataset, GError *cause, GError **error)
 bool fps_site_input_read(const struct fps_site_input *source, struct fps_site_report *report,
                          GBytes **input, GError **error)
 {
-    const char *dataset = source->job->input.dataset;
-    const char *path = fps_datasets_find(source->datasets, dataset);
-    if (path == NULL)
-        return fps_fail(error, FPS_CANCELLED, "it has no --dataset %s", dataset);
+    const char *name = source->job->input.dataset;
+    const struct fps_dataset *dataset = fps_datasets_find(source->datasets, name);
+    if (dataset == NULL)
+        return fps_fail(error, FPS_CANCELLED, "it has no --dataset %s", name);
     struct fps_resources resources = {source->threads, fps_machine_memory_bytes() / 4,
                                       source->spill_dir};
     struct fps_data data = {0};
     g_autoptr(GError) cause = NULL;
-    bool ok = fps_site_open_data(source->job, path, resources, &data, &cause) &&
+    bool ok = (dataset->columns != NULL
+                   ? fps_listed_columns_open(source->job, dataset, resources, &data, &cause)
+                   : fps_site_open_data(source->job, dataset->path, resources, &data, &cause)) &&
               (source->plan == NULL ? profile(source->job, &data, report, &cause)
                                     : load(source, &data, report, input, &cause));
     fps_data_blame_damage(&data, &cause);
     fps_data_clear(&data);
-    return ok || redact_error(dataset, cause, error);
+    return ok || redact_error(name, cause, error);
 }

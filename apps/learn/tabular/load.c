@@ -20,9 +20,11 @@ void fps_tabular_input_clear(fps_tabular_input *input)
 static const char *format_of(const fps_job *job, const fps_source *source)
 {
     const char *const *formats = job->app->formats;
-    bool is_default = job->input.dataset != NULL && strcmp(job->input.format, formats[0]) == 0;
-    return is_default ? fps_input_default_format(fps_source_input(source), formats)
-                      : job->input.format;
+    const struct fps_input *input = fps_source_input(source);
+    if (job->input.dataset == NULL)
+        return job->input.format;
+    return strcmp(input->format, formats[0]) == 0 ? fps_input_default_format(input, formats)
+                                                  : input->format;
 }
 
 struct fps_labelled_request fps_tabular_request(const fps_job *job, const struct fps_data *data,

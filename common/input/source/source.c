@@ -23,6 +23,7 @@ struct fps_source {
     FPS_LIST(struct fps_source_file) files;
     struct fps_digest content;
     fps_skip_log *skips;
+    uint64_t skipped_before;
     struct fps_expansion *expansions; /* by file */
     _Atomic uint64_t suspect_bytes;
 };
@@ -157,19 +158,36 @@ static void add_expansions(fps_source *source)
     }
 }
 
-fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
-                            GError **error)
+static fps_source *new_source(const struct fps_input *input, const struct fps_resources *resources)
 {
     fps_source *source = g_new0(fps_source, 1);
     source->input = input;
     source->resources = resources;
     source->skips = fps_skip_log_new();
+    return source;
+}
+
+fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
+                            GError **error)
+{
+    fps_source *source = new_source(input, resources);
     for (char **path = input->path; *path != NULL; path++) {
         if (!add_files(source, *path, error)) {
             fps_source_free(source);
             return NULL;
         }
     }
+    add_expansions(source);
+    return source;
+}
+
+fps_source *fps_source_of_copy(const struct fps_input *input, const struct fps_resources *resources,
+                               struct fps_source_copy copy)
+{
+    fps_source *source = new_source(input, resources);
+    *fps_list_add(source->files) =
+        (struct fps_source_file){g_strdup(input->path[0]), copy.size_bytes, .copy_fd = copy.fd};
+    source->skipped_before = copy.skipped;
     add_expansions(source);
     return source;
 }
@@ -195,6 +213,11 @@ const struct fps_input *fps_source_input(const fps_source *source)
 const struct fps_resources *fps_source_resources(const fps_source *source)
 {
     return source->resources;
+}
+
+uint64_t fps_source_skipped_before(const fps_source *source)
+{
+    return source->skipped_before;
 }
 
 fps_skip_log *fps_source_skips(const fps_source *source)

@@ -90,11 +90,26 @@ typedef struct fps_source fps_source;
  * wrong with input is FPS_INVALID. */
 fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
                             GError **error);
+
+/* An unlinked temporary file that stands for other input. */
+struct fps_source_copy {
+    int fd;
+    uint64_t size_bytes;
+    uint64_t skipped; /* the bad records that were left out of it */
+};
+
+/* A source whose only file is `copy`, which it closes. Messages call it by `input->path`. */
+fps_source *fps_source_of_copy(const struct fps_input *input, const struct fps_resources *resources,
+                               struct fps_source_copy copy);
+
 void fps_source_free(fps_source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
 
 const struct fps_input *fps_source_input(const fps_source *source);
 const struct fps_resources *fps_source_resources(const fps_source *source);
+
+/* The bad records that were left out before the source was opened: 0 unless it is of a copy. */
+uint64_t fps_source_skipped_before(const fps_source *source);
 
 /* Where the latest reading of the source skipped records. */
 fps_skip_log *fps_source_skips(const fps_source *source);

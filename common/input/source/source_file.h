@@ -9,7 +9,7 @@
 struct fps_source_file {
     char *name; /* its path, or "stdin" */
     uint64_t size_bytes;
-    int copy_fd; /* the temporary file that holds what came through a pipe, or -1 */
+    int copy_fd; /* the temporary file that holds a copy, as of a pipe; or -1 */
     uint64_t inode;
     struct timespec modified;
     struct fps_expansion *expansion;

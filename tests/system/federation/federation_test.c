@@ -91,6 +91,30 @@ START_TEST(a_site_without_its_data_counts_as_faulty_and_two_fail_the_job)
 }
 END_TEST
 
+START_TEST(sites_keep_to_the_columns_that_they_list)
+{
+    struct federation all;
+    federation_prepare();
+    for (unsigned i = 0; i < FEDERATION_SIZE; i++) {
+        federation_start_replica(&all, i, "flexps-server");
+        const char *config =
+            test_write(test_format("s%u.json", i),
+                       test_format("{\"datasets\": {\"d\": {\"path\": \"s%u.csv\", \"columns\": "
+                                   "[\"f0\", \"f1\", \"label\"]}}}",
+                                   i));
+        command_start(
+            "flexps-worker --config %s --members members.json --key s%u.key --state-dir s%u",
+            config, i, i);
+    }
+    command_run(0, "flexpsctl run job.json " MEMBER);
+    assert_contains(test_read("job-out/schema.json"), "\"f1\"");
+    ck_assert_ptr_null(strstr(test_read("job-out/schema.json"), "f2"));
+    assert_contains(
+        command_run(1, "flexpsctl run job.json --set input.columns.label=f2 " MEMBER)->err,
+        "it does not let jobs use a column \"f2\"");
+}
+END_TEST
+
 START_TEST(only_members_get_in_and_only_in_their_roles)
 {
     federation_start(NULL);
@@ -155,6 +179,7 @@ Suite *test_suite(void)
     tcase_add_test(all, a_job_gives_a_model_and_a_tree_that_verifies_offline);
     tcase_add_test(all, site_operators_vote_to_roll_back_to_an_ancestor);
     tcase_add_test(all, a_site_without_its_data_counts_as_faulty_and_two_fail_the_job);
+    tcase_add_test(all, sites_keep_to_the_columns_that_they_list);
     tcase_add_test(all, only_members_get_in_and_only_in_their_roles);
     tcase_add_test(all, mistakes_are_refused_before_any_replica_is_asked);
     tcase_add_test(all, a_tree_and_votes_of_format_1_still_open);

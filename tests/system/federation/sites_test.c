@@ -111,6 +111,45 @@ START_TEST(a_bad_record_is_quoted_in_the_log_of_its_site_alone)
 }
 END_TEST
 
+/* The config of a site that lists the columns of the blobs, in a file that has one more. */
+static const char *write_listing_config(const char *blobs)
+{
+    g_autoptr(GRegex) start = g_regex_new("^(?=.)", G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *text = g_regex_replace(start, test_read(blobs), -1, 0, "withheld,", 0, NULL);
+    test_write("wide.csv", test_format("unlisted%s", strchr(text, ',')));
+    return test_write(
+        "site.json",
+        "{\"datasets\": {\"d\": {\"path\": \"wide.csv\", \"columns\": [\"label\", \"f0\", "
+        "\"f1\", \"f2\", \"f3\", \"f4\", \"f5\", \"f6\", \"f7\"]}}}");
+}
+
+START_TEST(only_listed_columns_are_used_or_sent)
+{
+    const char *blobs = gaussian_blobs_write("blobs.csv", 300, "ab");
+    const char *config = write_listing_config(blobs), *job = federated_job("", "'iterations': 3");
+    struct cluster cluster = cluster_start(0, NULL);
+    recording_proxy *proxy = recording_proxy_open(cluster.tcp_url);
+    struct command *site = command_start(
+        "flexps-worker --config %s --server %s --token-file %s/worker.token --name clinic", config,
+        recording_proxy_url(proxy), cluster.state_dir);
+    json_t *plain = system_json(
+        command_run(0, "flexpsctl run %s --local --json --dataset clinic=%s", job, blobs)->out);
+    ck_assert_str_eq(cluster_digest(&cluster, job), summary_digest(plain));
+    assert_contains(ctl_run(&cluster, 1, "run %s --set input.columns.label=other", job)->err,
+                    "site clinic: it does not let jobs use a column \"other\"");
+    ctl_run(&cluster, 1, "run %s --set input.columns.label=1 --set input.header=false", job);
+    command_stop(site);
+    size_t sent_bytes = 0;
+    g_autoptr(GBytes) wire = recording_proxy_close(proxy, &sent_bytes);
+    ck_assert(holds(wire, "\"f7\"", 4) && !holds(wire, "unlisted", 8) &&
+              !holds(wire, "withheld", 8));
+
+    assert_contains(command_run(0, "flexps-worker --config %s --check-config", config)->out, "f7");
+    test_write("wide.csv", "f0,label\n1,a\n");
+    assert_refused(78, "the column \"f1\" is listed", "flexps-worker --config %s", config);
+}
+END_TEST
+
 START_TEST(sites_share_a_schema_whatever_their_order_of_columns_and_their_classes)
 {
     const char *job = federated_job(
@@ -207,6 +246,7 @@ Suite *test_suite(void)
     TCase *all = system_case(suite, "all");
     tcase_add_test(all, no_record_is_on_the_wire_and_the_traffic_does_not_grow_with_them);
     tcase_add_test(all, a_bad_record_is_quoted_in_the_log_of_its_site_alone);
+    tcase_add_test(all, only_listed_columns_are_used_or_sent);
     tcase_add_test(all, sites_share_a_schema_whatever_their_order_of_columns_and_their_classes);
     tcase_add_test(all, a_site_that_does_not_fit_is_named);
     tcase_add_test(all, sites_come_and_go_and_outlast_the_server);

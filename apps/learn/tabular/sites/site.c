@@ -44,7 +44,7 @@ static bool read_site(fps_tabular_input *input, const fps_job *job, const struct
     bool ok = fps_tabular_read(input, fps_tabular_request(job, data, classifies, false), NULL,
                                job->test.holdout_every, &plan, error) &&
               check_shareable(job, input, error);
-    *skipped = plan.records_skipped;
+    *skipped = plan.records_skipped + fps_source_skipped_before(data->input);
     fps_plan_clear(&plan);
     return ok;
 }
