@@ -22,7 +22,7 @@ static const uint8_t nonce[crypto_secretbox_NONCEBYTES] = {0};
 static void append_base64(GString *text, const char *prefix, const uint8_t *data, size_t size_bytes)
 {
     g_autofree char *encoded = g_base64_encode(data, size_bytes);
-    g_string_append(g_string_append(text, prefix), encoded);
+    g_string_append_printf(text, "%s%s", prefix, encoded);
 }
 
 static char *key_line(const struct fps_sealing_key *key)

@@ -79,7 +79,7 @@ static void append_cell(projector *p, const struct column *column, struct fps_fi
         g_string_append(p->text, is_last ? "\n" : separator);
         return;
     }
-    g_string_append(g_string_append(p->text, is_first ? "{" : ","), column->key);
+    g_string_append(g_string_append_c(p->text, is_first ? '{' : ','), column->key);
     append_json(g_string_append_c(p->text, ':'), field);
     g_string_append(p->text, is_last ? "}\n" : "");
 }

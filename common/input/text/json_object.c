@@ -55,7 +55,8 @@ static void walk_members(const struct fps_json_walk *walk, json_t *value, size_t
     json_t *member = NULL;
     if (json_is_object(value)) {
         json_object_foreach (value, key, member) {
-            g_string_append(g_string_append(g_string_truncate(walk->key, length), dot), key);
+            g_string_append(g_string_truncate(walk->key, length), dot);
+            g_string_append(walk->key, key);
             walk_members(walk, member, array_bytes);
         }
     } else if (json_is_array(value) && !json_is_string(json_array_get(value, 0))) {
