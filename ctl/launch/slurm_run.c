@@ -48,10 +48,22 @@ static bool send_plan(struct slurm_run *run, GError **error)
     return ok;
 }
 
+/* The server under Slurm knows the job's owner only as its administrator. */
+static char *with_owner(const char *text, const char *owner)
+{
+    json_t *summary = json_loads(text, 0, NULL);
+    json_object_set_new(summary, "owner", fps_json_text(owner));
+    return fps_json_line(summary);
+}
+
 /* Never retried, since lines would be added twice. */
 static bool import(const struct slurm_run *run, const struct fps_import *part, GError **error)
 {
-    return fps_client_call(run->local->caller.client, FPS_JOB_IMPORT, part, NULL, FPS_BULK_MS,
+    const char *given = part->record.summary;
+    g_autofree char *summary = given != NULL ? with_owner(given, run->submission->owner) : NULL;
+    struct fps_import own = *part;
+    own.record.summary = summary;
+    return fps_client_call(run->local->caller.client, FPS_JOB_IMPORT, &own, NULL, FPS_BULK_MS,
                            error);
 }
 
@@ -150,7 +162,10 @@ static bool run_remotely(struct slurm_run *run, fps_job_runner *runner, GError *
         return false;
     fps_job_watch_or_cancel(&run->remote, view, fmax(until_seconds - fps_wall_seconds(), 0),
                             FPS_SLURM_START_SECONDS, error);
-    return fps_job_view_has_ended(view) && import_results(run, view, *error == NULL ? error : NULL);
+    if (!fps_job_view_has_ended(view) || !import_results(run, view, *error == NULL ? error : NULL))
+        return false;
+    fps_job_view_load(run->local, run->submission->id, view, *error == NULL ? error : NULL);
+    return true;
 }
 
 bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,

@@ -12,7 +12,7 @@ enum {
 static const char *const server_files[] = {"server/" FPS_TLS_AUTHORITY,
                                            "server/" FPS_TLS_CERTIFICATE,
                                            "server/" FPS_TLS_KEY,
-                                           "user.token",
+                                           "admin.token",
                                            "worker.token",
                                            NULL};
 static const char *const worker_files[] = {"worker/" FPS_TLS_AUTHORITY,
@@ -37,16 +37,18 @@ static bool make_certificates(const fps_tmpdir *folder, GError **error)
     return ok;
 }
 
+/* flexpsctl administers the server, which is its own. An ordinary user could not submit a job whose
+ * kept input stays in the local store. */
 bool fps_slurm_make_secrets(const fps_tmpdir *folder, struct fps_credentials *credentials,
                             GError **error)
 {
     g_autofree char *worker_token = fps_tmpdir_path(folder, "worker.token");
-    g_autofree char *user_token = fps_tmpdir_path(folder, "user.token");
+    g_autofree char *admin_token = fps_tmpdir_path(folder, "admin.token");
     g_autofree char *certificate = fps_tmpdir_path(folder, "user");
     struct fps_token token;
     return make_certificates(folder, error) && fps_token_ensure(worker_token, &token, error) &&
-           fps_token_ensure(user_token, &token, error) &&
-           fps_credentials_load(user_token, g_intern_string(certificate), credentials, error);
+           fps_token_ensure(admin_token, &token, error) &&
+           fps_credentials_load(admin_token, g_intern_string(certificate), credentials, error);
 }
 
 char *fps_slurm_task_input(const fps_tmpdir *folder, const char *role, json_t *config,

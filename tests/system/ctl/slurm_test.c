@@ -104,6 +104,8 @@ START_TEST(a_local_run_repeats_under_slurm_and_is_recorded_here)
     assert_contains(test_read("generated-reproduced/events.jsonl"), "job_succeeded");
     assert_contains(test_read("generated-reproduced/rounds.jsonl"), "\"round\":10,");
     assert_released("succeeded");
+    assert_member(summary, "owner", g_get_user_name());
+    assert_member(newest_run(), "owner", g_get_user_name());
     ck_assert_str_eq(queue("--states=all --format=%j,%C,%T"),
                      "flexps-generated-reproduced,4,COMPLETED\n");
     assert_contains(
