@@ -117,6 +117,8 @@ static bool apply_defaults(void *data, GError **error)
         config->threads = fps_core_count();
     if (config->cache_dir == NULL)
         config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
+    if (!fps_datasets_check(&config->datasets, error))
+        return false;
     if (config->members != NULL || config->key != NULL)
         return apply_site_defaults(config, error);
     if (config->state_dir != NULL)
