@@ -3,7 +3,7 @@
 #include "server/catalog/catalog_service.h"
 #include "server/cluster/cluster_status.h"
 #include "server/cluster/worker_registry.h"
-#include "server/jobs/job_queue.h"
+#include "server/jobs/queue/job_queue.h"
 #include "server/monitor/monitor.h"
 #include "server/table/clients/table_service.h"
 #include "server/users/job_access.h"

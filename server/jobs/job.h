@@ -8,9 +8,9 @@
  * its full plan. */
 #pragma once
 
-#include "server/jobs/fair_share.h"
 #include "server/jobs/job_memory.h"
 #include "server/jobs/job_tables.h"
+#include "server/jobs/queue/fair_share.h"
 #include "server/timer.h"
 
 enum fps_job_stage {

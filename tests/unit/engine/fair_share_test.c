@@ -1,6 +1,6 @@
 /* Dividing the places in the queue, and a worker's time, among users. */
 #include "common/base/clock.h"
-#include "server/jobs/fair_share.h"
+#include "server/jobs/queue/fair_share.h"
 #include "tests/support/support.h"
 #include "worker/run/cpu_share.h"
 

@@ -5,7 +5,7 @@
  * time, and no other job starts meanwhile. */
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
-#include "server/jobs/job_queue.h"
+#include "server/jobs/queue/job_queue.h"
 
 enum {
     MAX_STREAMING_JOBS = 64 /* these never end, so they have a limit of their own */

@@ -1,4 +1,4 @@
-#include "server/jobs/fair_share.h"
+#include "server/jobs/queue/fair_share.h"
 
 #include "common/base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "server/jobs/job_queue.h"
+#include "server/jobs/queue/job_queue.h"
 
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
