@@ -75,6 +75,7 @@ typedef struct fps_live_job {
     uint64_t users_revision; /* from which that has its weight */
     bool is_paused;          /* for another job, or about to be */
     int64_t next_claim_us;   /* until when no job pauses to give it memory */
+    unsigned failed_claims;
     struct fps_job_memory memory;
     struct fps_checkpointing checkpoints;
     struct fps_storage_retry storage_retry;

@@ -51,7 +51,8 @@ void fps_live_job_pause(fps_live_job *job, const fps_live_job *for_job)
     job->is_paused = job->share.has_paused = job->changed = true;
     job->share.since_us = g_get_monotonic_time();
     fps_live_job_checkpoint_and_suspend(job, "it had paused for another job");
-    fps_job_publish(job);
+    if (job->stage != FPS_JOB_ENDED)
+        fps_job_publish(job);
 }
 
 static void give_up_pause(fps_live_job *job)

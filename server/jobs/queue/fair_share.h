@@ -30,6 +30,7 @@ typedef FPS_LIST(struct fps_job_share *) fps_job_shares;
  * result, which has `count` of them. */
 size_t *fps_fair_share_order(const fps_job_shares *jobs, size_t *count);
 
-/* The index of the running job that should pause for `waiting`, or -1 for none. */
+/* The index of the running job that should pause for `waiting`, or -1 for none. `jobs` need not
+ * have the queued ones. */
 int64_t fps_fair_share_choose_pause(const fps_job_shares *jobs, const struct fps_job_share *waiting,
                                     int64_t now_us);

@@ -11,6 +11,7 @@ struct fps_job_queue {
     fps_live_job *on_trial; /* it runs alone; see crashes.h */
     int64_t trial_ends_us;
     fps_live_job *claimant; /* for whose memory other jobs are pausing, or NULL */
+    int64_t claim_ends_us;
 };
 
 /* Call after anything that may have changed a job's stage, or the daemons. Drops ended jobs,

@@ -8,16 +8,34 @@
 #include "server/jobs/queue/job_queue.h"
 
 enum {
-    MAX_STREAMING_JOBS = 64 /* these never end, so they have a limit of their own */
+    MAX_STREAMING_JOBS = 64, /* these never end, so they have a limit of their own */
+    MAX_CLAIM_DOUBLINGS = 6,
+};
+
+/* Jobs, and their shares in the same order. */
+struct job_list {
+    FPS_LIST(fps_live_job *) jobs;
+    fps_job_shares shares;
 };
 
 /* The jobs of one kind that have a place or want one. */
 struct contest {
     struct fps_job_queue *queue;
-    uint64_t places, running, pausing;
-    GPtrArray *jobs;
-    fps_job_shares shares;
+    uint64_t places, pausing;
+    struct job_list all, running;
 };
+
+static void add_job(struct job_list *list, fps_live_job *job)
+{
+    *fps_list_add(list->jobs) = job;
+    *fps_list_add(list->shares) = &job->share;
+}
+
+static void clear_list(struct job_list *list)
+{
+    fps_list_clear(list->jobs);
+    fps_list_clear(list->shares);
+}
 
 static void update_share(fps_live_job *job, const fps_users *users)
 {
@@ -38,9 +56,8 @@ static struct contest gather(struct fps_job_queue *queue, bool of_streams)
 {
     const fps_server *server = queue->owner->server;
     g_autoptr(fps_users) users = fps_service_users(server->service);
-    struct contest contest = {queue,
-                              of_streams ? MAX_STREAMING_JOBS : server->config->max_running_jobs,
-                              .jobs = g_ptr_array_new()};
+    struct contest contest = {queue, .places = of_streams ? MAX_STREAMING_JOBS
+                                                          : server->config->max_running_jobs};
     for (guint i = 0; i < queue->jobs->len; i++) {
         fps_live_job *job = queue->jobs->pdata[i];
         if (job->submitted->plan.is_streaming != of_streams || job->stage == FPS_JOB_ENDED)
@@ -50,9 +67,9 @@ static struct contest gather(struct fps_job_queue *queue, bool of_streams)
             contest.pausing++;
             continue;
         }
-        contest.running += job->share.is_running;
-        g_ptr_array_add(contest.jobs, job);
-        *fps_list_add(contest.shares) = &job->share;
+        add_job(&contest.all, job);
+        if (job->share.is_running)
+            add_job(&contest.running, job);
     }
     return contest;
 }
@@ -68,47 +85,60 @@ static bool start(struct fps_job_queue *queue, fps_live_job *job)
     return job->tables != NULL;
 }
 
-static bool pause_one_for(const struct contest *contest, const fps_live_job *waiting)
+/* NULL for none. */
+static fps_live_job *choose_pause(const struct contest *contest, const fps_live_job *waiting)
 {
-    int64_t index =
-        fps_fair_share_choose_pause(&contest->shares, &waiting->share, g_get_monotonic_time());
-    if (index >= 0)
-        fps_live_job_pause(contest->jobs->pdata[index], waiting);
-    return index >= 0;
+    int64_t index = fps_fair_share_choose_pause(&contest->running.shares, &waiting->share,
+                                                g_get_monotonic_time());
+    return index >= 0 ? contest->running.jobs.at[index] : NULL;
 }
 
-/* Returns whether it has paused a job. A claim that frees too little is not made again for a turn.
- */
+static bool pause_one_for(const struct contest *contest, const fps_live_job *waiting)
+{
+    fps_live_job *chosen = choose_pause(contest, waiting);
+    if (chosen != NULL)
+        fps_live_job_pause(chosen, waiting);
+    return chosen != NULL;
+}
+
+/* Named tables may be what holds the memory, so the job waits ever longer before its next claim. */
+static void give_up_claim(struct fps_job_queue *queue, int64_t now_us)
+{
+    fps_live_job *job = g_steal_pointer(&queue->claimant);
+    job->next_claim_us = now_us + (FPS_TURN_SECONDS * FPS_US_PER_SECOND << job->failed_claims);
+    job->failed_claims = MIN(job->failed_claims + 1, MAX_CLAIM_DOUBLINGS);
+}
+
+/* Returns whether anything has changed. A job that is pausing gets a turn's time for that. */
 static bool pursue_claim(const struct contest *contest, fps_live_job *job)
 {
     struct fps_job_queue *queue = contest->queue;
     int64_t now_us = g_get_monotonic_time();
-    if (now_us < job->next_claim_us || (queue->claimant == job && contest->pausing > 0))
+    bool is_claimant = queue->claimant == job, awaits_pause = is_claimant && contest->pausing > 0;
+    if (now_us < job->next_claim_us || (awaits_pause && now_us < queue->claim_ends_us))
         return false;
-    if (pause_one_for(contest, job)) {
+    if (!awaits_pause && pause_one_for(contest, job)) {
         queue->claimant = job;
+        queue->claim_ends_us = now_us + FPS_TURN_SECONDS * FPS_US_PER_SECOND;
         return true;
     }
-    if (queue->claimant != job)
-        return false;
-    job->next_claim_us = now_us + FPS_TURN_SECONDS * FPS_US_PER_SECOND;
-    queue->claimant = NULL;
-    return true;
+    if (is_claimant)
+        give_up_claim(queue, now_us);
+    return is_claimant;
 }
 
 /* Returns whether anything has changed. */
 static bool offer_turn(const struct contest *contest, fps_live_job *job)
 {
     struct fps_job_queue *queue = contest->queue;
-    bool has_place = contest->running < contest->places;
-    if ((queue->claimant != NULL && queue->claimant != job) ||
-        (!has_place && queue->claimant == NULL &&
-         fps_fair_share_choose_pause(&contest->shares, &job->share, g_get_monotonic_time()) < 0))
+    bool has_place = contest->running.jobs.count < contest->places;
+    bool was_claimant = queue->claimant == job;
+    if (!was_claimant &&
+        (queue->claimant != NULL || (!has_place && choose_pause(contest, job) == NULL)))
         return false;
     enum fps_job_readiness readiness = fps_live_job_readiness(job);
     if (readiness == FPS_JOB_LACKS_MEMORY && !job->submitted->plan.is_streaming)
         return pursue_claim(contest, job);
-    bool was_claimant = queue->claimant == job;
     queue->claimant = NULL;
     if (readiness != FPS_JOB_IS_READY || (!has_place && !pause_one_for(contest, job)))
         return was_claimant;
@@ -119,14 +149,14 @@ static bool take_one_turn(struct fps_job_queue *queue, bool of_streams)
 {
     struct contest contest = gather(queue, of_streams);
     size_t count = 0;
-    g_autofree size_t *order = fps_fair_share_order(&contest.shares, &count);
+    g_autofree size_t *order = fps_fair_share_order(&contest.all.shares, &count);
     bool has_changed = false;
     for (size_t i = 0; i < count && !has_changed; i++)
-        has_changed = offer_turn(&contest, contest.jobs->pdata[order[i]]);
+        has_changed = offer_turn(&contest, contest.all.jobs.at[order[i]]);
     if (has_changed)
         fps_cluster_memory_count(queue->owner);
-    g_ptr_array_unref(contest.jobs);
-    fps_list_clear(contest.shares);
+    clear_list(&contest.all);
+    clear_list(&contest.running);
     return has_changed;
 }
 
