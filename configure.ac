@@ -19,6 +19,9 @@ PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.74 jansson libsodium])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive zlib])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5.2])
+dnl OpenSSL is loaded when TLS is first used, so nothing links it.
+PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
+DEPS_CFLAGS="$DEPS_CFLAGS $OPENSSL_CFLAGS"
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.38])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([ZSTD], [libzstd])
@@ -26,12 +29,6 @@ PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msg
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AC_SEARCH_LIBS([nng_version], [nng], [], [AC_MSG_ERROR([nng is missing (libnng-dev)])])
-dnl Version 3 has dropped this name, and changed calls that we use.
-AC_CHECK_DECL([MBEDTLS_ERR_SSL_NO_USABLE_CIPHERSUITE], [],
-    [AC_MSG_ERROR([mbedTLS 2.28 is missing (libmbedtls-dev)])], [[#include <mbedtls/ssl.h>]])
-AC_SEARCH_LIBS([mbedtls_pk_init], [mbedcrypto])
-AC_SEARCH_LIBS([mbedtls_x509_crt_init], [mbedx509])
-AC_SEARCH_LIBS([mbedtls_ssl_init], [mbedtls])
 AC_SEARCH_LIBS([sqrt], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 dnl Workers load OpenBLAS when a job needs it, so nothing links it.

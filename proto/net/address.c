@@ -39,7 +39,7 @@ static const char *after_scheme(const char *url)
     return fps_address_without_tls(url) + strlen(TCP);
 }
 
-static char *host_of(const char *url)
+char *fps_address_host(const char *url)
 {
     const char *host = after_scheme(url);
     size_t length = (size_t)(strrchr(url, ':') - host);
@@ -108,7 +108,7 @@ bool fps_address_is_local(const char *url)
 {
     if (is_ipc(url))
         return true;
-    g_autofree char *host = host_of(url);
+    g_autofree char *host = fps_address_host(url);
     struct addrinfo *found = NULL;
     if (is_wildcard(host) || getaddrinfo(host, NULL, NULL, &found) != 0)
         return false;
@@ -126,7 +126,7 @@ bool fps_address_is_private(const char *url)
 
 bool fps_address_is_wildcard(const char *url)
 {
-    g_autofree char *host = !is_ipc(url) ? host_of(url) : NULL;
+    g_autofree char *host = !is_ipc(url) ? fps_address_host(url) : NULL;
     return host != NULL && is_wildcard(host);
 }
 
@@ -159,7 +159,7 @@ char *fps_address_for_events(const char *url)
 
 char *fps_address_from_inside(const char *url)
 {
-    g_autofree char *host = !is_ipc(url) ? host_of(url) : NULL;
+    g_autofree char *host = !is_ipc(url) ? fps_address_host(url) : NULL;
     if (host == NULL || !is_wildcard(host))
         return g_strdup(url);
     return fps_address_with_host_of(url,

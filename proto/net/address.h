@@ -32,6 +32,9 @@ bool fps_address_is_private(const char *url);
 /* Whether the host is a wildcard such as 0.0.0.0, which another host cannot dial. */
 bool fps_address_is_wildcard(const char *url);
 
+/* Without the brackets of an IPv6 address. Not for ipc. */
+char *fps_address_host(const char *url);
+
 /* 0 for ipc. */
 int fps_address_port(const char *url);
 

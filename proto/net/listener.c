@@ -13,7 +13,7 @@ enum {
 
 struct fps_listener {
     char *url;
-    fps_tls *tls;
+    char *tls_dir; /* or NULL */
     nng_stream_listener *listener;
     nng_aio *aio;
     fps_accept_fn *on_accept;
@@ -38,9 +38,11 @@ static uint64_t origin_of(nng_stream *stream)
 
 static void hand_over(const fps_listener *listener, nng_stream *stream)
 {
+    g_autoptr(fps_tls) tls =
+        listener->tls_dir != NULL ? fps_tls_latest(listener->tls_dir, FPS_TLS_LISTENS, NULL) : NULL;
+    g_assert(tls != NULL || listener->tls_dir == NULL);
     struct fps_accepted_stream accepted = {
-        stream, listener->tls,
-        .peer = {.over_ipc = fps_address_path(listener->url) != NULL, .uid = -1}};
+        stream, tls, .peer = {.over_ipc = fps_address_path(listener->url) != NULL, .uid = -1}};
     uint64_t uid = 0;
     if (!accepted.peer.over_ipc)
         accepted.origin = origin_of(stream);
@@ -93,8 +95,8 @@ static bool set_up(fps_listener *listener, const char *url, int mode, const char
         return fps_fail(error, FPS_CONFLICT, "it exists and is not a socket");
     if (fps_address_is_tls(url) && tls_dir == NULL)
         return fps_fail(error, FPS_INVALID, "tls+tcp needs a certificate");
-    if (fps_address_is_tls(url) &&
-        (listener->tls = fps_tls_load(tls_dir, FPS_TLS_LISTENS, error)) == NULL)
+    listener->tls_dir = fps_address_is_tls(url) ? g_canonicalize_filename(tls_dir, NULL) : NULL;
+    if (listener->tls_dir != NULL && !fps_tls_check(tls_dir, FPS_TLS_LISTENS, error))
         return false;
     int result = start_listening(listener, url, mode);
     if (result != 0)
@@ -139,7 +141,7 @@ void fps_listener_free(fps_listener *listener)
         nng_stream_listener_close(listener->listener);
         nng_stream_listener_free(listener->listener);
     }
-    g_clear_pointer(&listener->tls, fps_tls_unref);
+    g_free(listener->tls_dir);
     g_free(listener->url);
     g_free(listener);
 }

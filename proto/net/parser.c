@@ -21,11 +21,17 @@ void fps_parser_clear(struct fps_parser *parser)
     g_free(parser->body);
 }
 
-static void expect_prefix(struct fps_parser *parser, bool over_ipc)
+/* What is published has no id. */
+static size_t id_bytes(const struct fps_connection_options *options)
+{
+    return options->protocol == FPS_SUB ? 0 : FPS_ID_BYTES;
+}
+
+static void expect_prefix(struct fps_parser *parser, const struct fps_connection_options *options)
 {
     parser->stage = FPS_AT_PREFIX;
-    parser->next = parser->prefix + !over_ipc;
-    parser->wanted_bytes = sizeof parser->prefix - !over_ipc;
+    parser->next = parser->prefix + !options->over_ipc;
+    parser->wanted_bytes = options->over_ipc + (size_t)FPS_LENGTH_BYTES + id_bytes(options);
     parser->prefix[0] = FPS_IPC_MARK;
 }
 
@@ -42,7 +48,7 @@ static bool handle_greeting(struct fps_parser *parser, const struct fps_connecti
 {
     if (memcmp(parser->prefix, GREETING(options->protocol ^ 1), FPS_GREETING_BYTES) != 0)
         return fps_fail(error, FPS_UNREACHABLE, "it speaks another protocol");
-    expect_prefix(parser, options->over_ipc);
+    expect_prefix(parser, options);
     if (options->hooks->greeted != NULL)
         options->hooks->greeted(options->self);
     return true;
@@ -50,7 +56,7 @@ static bool handle_greeting(struct fps_parser *parser, const struct fps_connecti
 
 static void handle_body(struct fps_parser *parser, const struct fps_connection_options *options)
 {
-    expect_prefix(parser, options->over_ipc);
+    expect_prefix(parser, options);
     options->hooks->message(options->self, parser->id,
                             g_bytes_new_take(g_steal_pointer(&parser->body), parser->body_bytes));
 }
@@ -59,16 +65,16 @@ static bool handle_prefix(struct fps_parser *parser, const struct fps_connection
                           GError **error)
 {
     uint64_t length = big_endian(parser->prefix + 1, FPS_LENGTH_BYTES);
-    parser->id = (uint32_t)big_endian(parser->prefix + 1 + FPS_LENGTH_BYTES, FPS_ID_BYTES);
+    parser->id = (uint32_t)big_endian(parser->prefix + 1 + FPS_LENGTH_BYTES, id_bytes(options));
     /* A subscriber has nothing to say. A relay would pass many callers off as one. */
     if (options->protocol == FPS_PUB || parser->prefix[0] != FPS_IPC_MARK ||
-        !(parser->id & FPS_ID_MARK) || length < FPS_ID_BYTES)
+        (id_bytes(options) > 0 && !(parser->id & FPS_ID_MARK)) || length < id_bytes(options))
         return fps_fail(error, FPS_UNREACHABLE, "it sent a malformed message");
-    if (length > FPS_MAX_MESSAGE_BYTES ||
-        (options->max_message_bytes != 0 && length - FPS_ID_BYTES > options->max_message_bytes))
+    if (length > FPS_MAX_MESSAGE_BYTES || (options->max_message_bytes != 0 &&
+                                           length - id_bytes(options) > options->max_message_bytes))
         return fps_fail(error, FPS_UNREACHABLE, "it sent a message that is too large");
     parser->stage = FPS_AT_BODY;
-    parser->wanted_bytes = parser->body_bytes = length - FPS_ID_BYTES;
+    parser->wanted_bytes = parser->body_bytes = length - id_bytes(options);
     parser->next = parser->body = g_try_malloc(parser->body_bytes + 1);
     if (parser->body == NULL)
         return fps_fail(error, FPS_FULL, "no memory for a message of %zu bytes",

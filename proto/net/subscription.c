@@ -1,82 +1,111 @@
-/* The subscribing side is an ordinary nng socket, which redials by itself. */
+/* The subscribing side: a thread keeps one connection dialled, and its messages wait in a queue. */
+#include "common/base/clock.h"
 #include "proto/net/address.h"
 #include "proto/net/transport_private.h"
-#include "proto/wire/messages.h"
-
-#include <nng/protocol/pubsub0/sub.h>
-#include <nng/supplemental/tls/tls.h>
 
 enum {
-    REDIAL_MS = 200
+    REDIAL_MS = 200,
+    MAX_WAITING_MESSAGES = 128, /* then the oldest is dropped */
 };
 
 struct fps_subscription {
-    nng_socket socket;
-    nng_dialer dialer;
-    bool needs_tls;
+    char *url, *tls_dir;
+    GThread *thread; /* NULL until dialling starts */
+
+    GMutex lock;
+    GCond changed;
+    GQueue messages;
+    fps_dialer *dialer; /* or NULL, between connections */
+    bool ended;         /* the dialer's connection */
+    bool closed;
 };
+
+static void on_message(void *self, G_GNUC_UNUSED uint32_t id, GBytes *message)
+{
+    fps_subscription *subscription = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&subscription->lock);
+    if (subscription->messages.length == MAX_WAITING_MESSAGES)
+        g_bytes_unref(g_queue_pop_head(&subscription->messages));
+    g_queue_push_tail(&subscription->messages, message);
+    g_cond_broadcast(&subscription->changed);
+}
+
+static void on_ended(void *self, G_GNUC_UNUSED const GError *cause)
+{
+    fps_subscription *subscription = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&subscription->lock);
+    subscription->ended = true;
+    g_cond_broadcast(&subscription->changed);
+}
+
+/* Dials, and blocks for as long as the connection lasts. Called with the lock held, which it
+ * releases meanwhile. */
+static void connect_once(fps_subscription *subscription)
+{
+    static const struct fps_connection_hooks hooks = {.message = on_message, .ended = on_ended};
+    fps_dialer *dialer = subscription->dialer = fps_dialer_new(FPS_SUB, &hooks, subscription);
+    subscription->ended = false;
+    g_mutex_unlock(&subscription->lock);
+    bool connected = fps_dialer_connect(dialer, subscription->url, subscription->tls_dir, NULL);
+    g_mutex_lock(&subscription->lock);
+    while (connected && !subscription->ended)
+        g_cond_wait(&subscription->changed, &subscription->lock);
+    subscription->dialer = NULL;
+    fps_dialer_free(dialer);
+}
+
+static void *keep_connected(void *data)
+{
+    fps_subscription *subscription = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&subscription->lock);
+    while (!subscription->closed) {
+        int64_t next_us = g_get_monotonic_time() + REDIAL_MS * FPS_US_PER_MS;
+        connect_once(subscription);
+        while (!subscription->closed &&
+               g_cond_wait_until(&subscription->changed, &subscription->lock, next_us))
+            ;
+    }
+    return NULL;
+}
 
 fps_subscription *fps_subscription_new(const char *url)
 {
     fps_subscription *subscription = g_new0(fps_subscription, 1);
-    fps_nng_must(nng_sub0_open(&subscription->socket));
-    nng_socket socket = subscription->socket;
-    fps_nng_must(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, FPS_MAX_MESSAGE_BYTES));
-    fps_nng_must(nng_socket_set(socket, NNG_OPT_SUB_SUBSCRIBE, "", 0));
-    fps_nng_must(nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, REDIAL_MS));
-    if (nng_dialer_create(&subscription->dialer, socket, url) != 0)
-        return subscription;
-    nng_dialer_set_bool(subscription->dialer, NNG_OPT_TCP_KEEPALIVE, true);
-    subscription->needs_tls = fps_address_is_tls(url);
-    if (!subscription->needs_tls)
-        nng_dialer_start(subscription->dialer, NNG_FLAG_NONBLOCK);
+    subscription->url = g_strdup(url);
+    if (!fps_address_is_tls(url))
+        subscription->thread = g_thread_new("subscription", keep_connected, subscription);
     return subscription;
-}
-
-static char *read_file(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
 void fps_subscription_use_tls(fps_subscription *subscription, const char *tls_dir)
 {
-    if (!subscription->needs_tls || tls_dir == NULL)
+    if (subscription->thread != NULL || tls_dir == NULL)
         return;
-    g_autofree char *authority = read_file(tls_dir, FPS_TLS_AUTHORITY);
-    g_autofree char *certificate = read_file(tls_dir, FPS_TLS_CERTIFICATE);
-    g_autofree char *key = read_file(tls_dir, FPS_TLS_KEY);
-    nng_tls_config *config;
-    fps_nng_must(nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT));
-    if (nng_tls_config_server_name(config, FPS_TLS_SERVER_NAME) == 0 &&
-        nng_tls_config_ca_chain(config, authority, NULL) == 0 &&
-        nng_tls_config_own_cert(config, certificate, key, NULL) == 0 &&
-        nng_dialer_set_ptr(subscription->dialer, NNG_OPT_TLS_CONFIG, config) == 0)
-        nng_dialer_start(subscription->dialer, NNG_FLAG_NONBLOCK);
-    nng_tls_config_free(config);
+    subscription->tls_dir = g_strdup(tls_dir);
+    subscription->thread = g_thread_new("subscription", keep_connected, subscription);
 }
 
 GBytes *fps_subscription_next(fps_subscription *subscription, int timeout_ms)
 {
-    nng_msg *message;
-    fps_nng_must(nng_socket_set_ms(subscription->socket, NNG_OPT_RECVTIMEO, timeout_ms));
-    if (nng_recvmsg(subscription->socket, &message, 0) != 0)
-        return NULL;
-    return g_bytes_new_with_free_func(nng_msg_body(message), nng_msg_len(message),
-                                      (GDestroyNotify)nng_msg_free, message);
+    int64_t until_us = g_get_monotonic_time() + timeout_ms * FPS_US_PER_MS;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&subscription->lock);
+    while (subscription->messages.length == 0 &&
+           g_cond_wait_until(&subscription->changed, &subscription->lock, until_us))
+        ;
+    return g_queue_pop_head(&subscription->messages);
 }
 
-static void *close_subscription(void *data)
-{
-    g_autofree fps_subscription *subscription = data;
-    nng_close(subscription->socket);
-    return NULL;
-}
-
-/* nng_close never returns if it falls between a message's length and its body, so it runs on a
- * detached thread. */
 void fps_subscription_free(fps_subscription *subscription)
 {
-    g_thread_unref(g_thread_new("sub-close", close_subscription, subscription));
+    g_mutex_lock(&subscription->lock);
+    subscription->closed = true;
+    if (subscription->dialer != NULL)
+        fps_dialer_close(subscription->dialer);
+    g_cond_broadcast(&subscription->changed);
+    g_mutex_unlock(&subscription->lock);
+    g_clear_pointer(&subscription->thread, g_thread_join);
+    g_queue_clear_full(&subscription->messages, (GDestroyNotify)g_bytes_unref);
+    g_free(subscription->url);
+    g_free(subscription->tls_dir);
+    g_free(subscription);
 }

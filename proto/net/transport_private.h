@@ -65,6 +65,7 @@ typedef struct fps_connection fps_connection;
 /* nng's numbers. The two protocols of a pair differ in the lowest bit. */
 enum fps_protocol {
     FPS_PUB = 0x20,
+    FPS_SUB = 0x21,
     FPS_REQ = 0x30,
     FPS_REP = 0x31,
 };
@@ -107,6 +108,34 @@ void fps_connection_close(fps_connection *connection);
 fps_connection *fps_connection_ref(fps_connection *connection);
 void fps_connection_unref(fps_connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_connection, fps_connection_unref)
+
+/* resolver.c: the addresses of a name */
+
+/* Takes `urls`, which have numeric hosts. They are NULL, with a `problem`, if there are none. */
+typedef void fps_resolved_fn(void *self, GStrv urls, const char *problem);
+
+/* Calls `on_resolved` once: at once if the URL has no name in it, and otherwise from a thread of
+ * its own. */
+void fps_resolve(const char *url, fps_resolved_fn *on_resolved, void *self);
+
+/* dialer.c: one outgoing connection, to whichever address of a name greets first */
+
+typedef struct fps_dialer fps_dialer;
+
+/* `hooks` get the messages and the end of that connection. Their `greeted` is unused. */
+fps_dialer *fps_dialer_new(enum fps_protocol protocol, const struct fps_connection_hooks *hooks,
+                           void *self);
+
+/* Blocks until greeted, refused or closed. Call once. The dialer owns the result. Errors are
+ * FPS_UNREACHABLE or FPS_DENIED, and no hook runs after one. */
+fps_connection *fps_dialer_connect(fps_dialer *dialer, const char *url, const char *tls_dir,
+                                   GError **error);
+
+/* Ends the dialling or the connection. Any thread may call. */
+void fps_dialer_close(fps_dialer *dialer);
+
+/* Closes, and waits for the last hook. */
+void fps_dialer_free(fps_dialer *dialer);
 
 /* listener.c: one listening address */
 

@@ -5,22 +5,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <mbedtls/oid.h>
 #include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    PEM_BYTES = 4096,
-    SERIAL_BYTES = 16,
-    MAX_NAME_BYTES = 64,
-    DER_SEQUENCE = MBEDTLS_ASN1_CONSTRUCTED | MBEDTLS_ASN1_SEQUENCE,
-    DER_DNS_NAME = MBEDTLS_ASN1_CONTEXT_SPECIFIC | MBEDTLS_X509_SAN_DNS_NAME,
+    MAX_NAME_BYTES = 64
 };
 
 static const char *const roles[] = {"server", "worker", "user", "admin", NULL};
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_x509write_cert, mbedtls_x509write_crt_free)
+typedef struct {
+    struct fps_tls_file file, key_file;
+    GPtrArray *certificates;
+    X509 *certificate; /* the one that the key belongs to */
+    EVP_PKEY *key;
+} authority_files;
 
 struct file {
     const char *name; /* NULL ends a list */
@@ -64,114 +64,108 @@ static bool create_files(const char *folder, const struct file *files, GError **
     return files->name == NULL;
 }
 
-static void generate_key(mbedtls_pk_context *key)
+static EVP_PKEY *generate_key(void)
 {
-    fps_tls_must(mbedtls_pk_setup(key, mbedtls_pk_info_from_type(MBEDTLS_PK_ECKEY)));
-    fps_tls_must(
-        mbedtls_ecp_gen_key(MBEDTLS_ECP_DP_SECP256R1, mbedtls_pk_ec(*key), fps_tls_random, NULL));
+    EVP_PKEY *key = fps_openssl.EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+    fps_openssl_must(key != NULL);
+    return key;
 }
 
-static char *time_stamp(int64_t unix_seconds)
+static void add_to_subject(X509 *certificate, const char *field, const char *value)
 {
-    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(unix_seconds);
-    return g_date_time_format(moment, "%Y%m%d%H%M%S");
+    fps_openssl_must(fps_openssl.X509_NAME_add_entry_by_txt(
+        fps_openssl.X509_get_subject_name(certificate), field, MBSTRING_UTF8,
+        (const unsigned char *)value, -1, -1, 0));
 }
 
-static int64_t unix_time(const mbedtls_x509_time *time)
+static X509 *new_certificate(const struct fps_tls_request *request, EVP_PKEY *key)
 {
-    g_autoptr(GDateTime) moment =
-        g_date_time_new_utc(time->year, time->mon, time->day, time->hour, time->min, time->sec);
-    return moment != NULL ? g_date_time_to_unix(moment) : 0;
+    X509 *made = fps_openssl.X509_new();
+    uint64_t serial;
+    randombytes_buf(&serial, sizeof serial);
+    fps_openssl_must(
+        made != NULL && fps_openssl.X509_set_version(made, X509_VERSION_3) &&
+        fps_openssl.ASN1_INTEGER_set_uint64(fps_openssl.X509_get_serialNumber(made), serial | 1) &&
+        fps_openssl.ASN1_TIME_set(fps_openssl.X509_getm_notBefore(made), request->from_unix) &&
+        fps_openssl.ASN1_TIME_set(fps_openssl.X509_getm_notAfter(made), request->until_unix) &&
+        fps_openssl.X509_set_pubkey(made, key));
+    add_to_subject(made, "O", "flexps");
+    return made;
 }
 
-static void set_serial_and_dates(mbedtls_x509write_cert *builder,
-                                 const struct fps_tls_request *request)
+/* `value` is in the syntax of x509v3_config(5). */
+static void add_extension(X509 *certificate, X509 *issuer, int id, const char *value)
 {
-    mbedtls_mpi serial;
-    mbedtls_mpi_init(&serial);
-    fps_tls_must(mbedtls_mpi_fill_random(&serial, SERIAL_BYTES, fps_tls_random, NULL));
-    fps_tls_must(mbedtls_x509write_crt_set_serial(builder, &serial));
-    mbedtls_mpi_free(&serial);
-    g_autofree char *from = time_stamp(request->from_unix);
-    g_autofree char *until = time_stamp(request->until_unix);
-    fps_tls_must(mbedtls_x509write_crt_set_validity(builder, from, until));
+    X509V3_CTX context = {0};
+    fps_openssl.X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = fps_openssl.X509V3_EXT_nconf_nid(NULL, &context, id, value);
+    fps_openssl_must(extension != NULL && fps_openssl.X509_add_ext(certificate, extension, -1));
+    fps_openssl.X509_EXTENSION_free(extension);
 }
 
-static void set_subject_and_issuer(mbedtls_x509write_cert *builder, const char *subject,
-                                   mbedtls_pk_context *subject_key, const char *issuer,
-                                   mbedtls_pk_context *issuer_key)
-{
-    mbedtls_x509write_crt_set_md_alg(builder, MBEDTLS_MD_SHA256);
-    mbedtls_x509write_crt_set_subject_key(builder, subject_key);
-    mbedtls_x509write_crt_set_issuer_key(builder, issuer_key);
-    fps_tls_must(mbedtls_x509write_crt_set_subject_name(builder, subject));
-    fps_tls_must(mbedtls_x509write_crt_set_issuer_name(builder, issuer));
-    fps_tls_must(mbedtls_x509write_crt_set_subject_key_identifier(builder));
-    fps_tls_must(mbedtls_x509write_crt_set_authority_key_identifier(builder));
-}
-
-/* An extension that is a DER sequence of strings with one tag, under 128 bytes in all. */
-static void add_list(mbedtls_x509write_cert *builder, const char *oid, uint8_t tag,
-                     const char *const *items)
-{
-    g_autoptr(GByteArray) der = g_byte_array_new();
-    g_byte_array_append(der, (uint8_t[]){DER_SEQUENCE, 0}, 2);
-    for (; *items != NULL; items++) {
-        g_byte_array_append(der, (uint8_t[]){tag, (uint8_t)strlen(*items)}, 2);
-        g_byte_array_append(der, (const uint8_t *)*items, (guint)strlen(*items));
-    }
-    der->data[1] = (uint8_t)(der->len - 2);
-    fps_tls_must(
-        mbedtls_x509write_crt_set_extension(builder, oid, strlen(oid), 0, der->data, der->len));
-}
-
-/* Every certificate gets a DNS name. Without one, a peer would take the subject's common name for
+/* Every certificate gets a DNS name. Without one, a peer might take the subject's common name for
  * the DNS name. */
-static void grant_role(mbedtls_x509write_cert *builder, const char *role)
+static void grant_role(X509 *certificate, X509 *issuer, const char *role)
 {
-    g_autofree char *dns_name = g_strconcat(role, FPS_TLS_DOMAIN, NULL);
-    const char *serving = g_str_equal(role, "server") ? MBEDTLS_OID_SERVER_AUTH : NULL;
-    add_list(builder, MBEDTLS_OID_SUBJECT_ALT_NAME, DER_DNS_NAME, (const char *[]){dns_name, NULL});
-    add_list(builder, MBEDTLS_OID_EXTENDED_KEY_USAGE, MBEDTLS_ASN1_OID,
-             (const char *[]){MBEDTLS_OID_CLIENT_AUTH, serving, NULL});
-    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(builder, 0, -1));
-    fps_tls_must(mbedtls_x509write_crt_set_key_usage(builder, MBEDTLS_X509_KU_DIGITAL_SIGNATURE));
+    g_autofree char *dns_name = g_strconcat("DNS:", role, FPS_TLS_DOMAIN, NULL);
+    add_extension(certificate, issuer, NID_subject_alt_name, dns_name);
+    add_extension(certificate, issuer, NID_ext_key_usage,
+                  g_str_equal(role, "server") ? "clientAuth,serverAuth" : "clientAuth");
+    add_extension(certificate, issuer, NID_basic_constraints, "CA:FALSE");
+    add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature");
 }
 
-/* With a NULL `authority`, the certificate is the authority's own. */
-static bool sign_and_save(mbedtls_x509write_cert *builder, const struct fps_tls_request *request,
-                          const char *authority, GError **error)
+static void sign(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key)
 {
-    char certificate[PEM_BYTES], key[PEM_BYTES];
-    set_serial_and_dates(builder, request);
-    fps_tls_must(mbedtls_x509write_crt_pem(builder, (unsigned char *)certificate,
-                                           sizeof certificate, fps_tls_random, NULL));
-    fps_tls_must(mbedtls_pk_write_key_pem(builder->subject_key, (unsigned char *)key, sizeof key));
+    fps_openssl_must(
+        fps_openssl.X509_set_issuer_name(certificate, fps_openssl.X509_get_subject_name(issuer)));
+    add_extension(certificate, issuer, NID_subject_key_identifier, "hash");
+    if (certificate != issuer)
+        add_extension(certificate, issuer, NID_authority_key_identifier, "keyid");
+    fps_openssl_must(fps_openssl.X509_sign(certificate, issuer_key, fps_openssl.EVP_sha256()) > 0);
+}
+
+/* The text belongs to `memory`, which wipes it when it is freed. */
+static const char *text_of(BIO *memory)
+{
+    char *text = NULL;
+    fps_openssl_must(fps_openssl.BIO_write(memory, "", 1) == 1);
+    fps_openssl.BIO_get_mem_data(memory, &text);
+    return text;
+}
+
+/* With NULL `authorities`, the certificate is an authority's own. */
+static bool save(const char *folder, X509 *certificate, EVP_PKEY *key, const char *authorities,
+                 GError **error)
+{
+    g_autoptr(BIO) public = fps_openssl.BIO_new(fps_openssl.BIO_s_mem());
+    g_autoptr(BIO) secret = fps_openssl.BIO_new(fps_openssl.BIO_s_mem());
+    fps_openssl_must(public != NULL && secret != NULL &&
+                     fps_openssl.PEM_write_bio_X509(public, certificate) &&
+                     fps_openssl.PEM_write_bio_PrivateKey(secret, key, NULL, NULL, 0, NULL, NULL));
+    const char *certificate_text = text_of(public), *key_text = text_of(secret);
     const struct file of_authority[] = {
-        {FPS_TLS_AUTHORITY_KEY, key, 0600}, {FPS_TLS_AUTHORITY, certificate, 0644}, {0}};
-    const struct file of_subject[] = {{FPS_TLS_KEY, key, 0600},
-                                      {FPS_TLS_CERTIFICATE, certificate, 0644},
-                                      {FPS_TLS_AUTHORITY, authority, 0644},
+        {FPS_TLS_AUTHORITY_KEY, key_text, 0600}, {FPS_TLS_AUTHORITY, certificate_text, 0644}, {0}};
+    const struct file of_subject[] = {{FPS_TLS_KEY, key_text, 0600},
+                                      {FPS_TLS_CERTIFICATE, certificate_text, 0644},
+                                      {FPS_TLS_AUTHORITY, authorities, 0644},
                                       {0}};
-    bool saved =
-        create_files(request->folder, authority == NULL ? of_authority : of_subject, error);
-    sodium_memzero(key, sizeof key);
-    return saved;
+    return create_files(folder, authorities == NULL ? of_authority : of_subject, error);
 }
 
 bool fps_tls_create_authority(const struct fps_tls_request *request, GError **error)
 {
-    g_auto(mbedtls_pk_context) key;
-    g_auto(mbedtls_x509write_cert) builder;
-    mbedtls_pk_init(&key);
-    mbedtls_x509write_crt_init(&builder);
-    generate_key(&key);
+    if (!fps_openssl_load(error))
+        return false;
+    g_autoptr(EVP_PKEY) key = generate_key();
+    g_autoptr(X509) certificate = new_certificate(request, key);
     /* Names differ, so that a ca.pem can hold two authorities while one replaces the other. */
-    g_autofree char *name = g_strdup_printf("O=flexps,CN=authority %08x", g_random_int());
-    set_subject_and_issuer(&builder, name, &key, name, &key);
-    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(&builder, 1, 0));
-    fps_tls_must(mbedtls_x509write_crt_set_key_usage(&builder, MBEDTLS_X509_KU_KEY_CERT_SIGN));
-    return sign_and_save(&builder, request, NULL, error);
+    g_autofree char *name = g_strdup_printf("authority %08x", g_random_int());
+    add_to_subject(certificate, "CN", name);
+    add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
+    add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign");
+    sign(certificate, certificate, key);
+    return save(request->folder, certificate, key, NULL, error);
 }
 
 static bool check_request(const struct fps_tls_request *request, GError **error)
@@ -187,41 +181,54 @@ static bool check_request(const struct fps_tls_request *request, GError **error)
                     request->name, MAX_NAME_BYTES);
 }
 
-static bool read_authority(const char *folder, mbedtls_x509_crt *authority, mbedtls_pk_context *key,
-                           char **text, GError **error)
+static void clear_authority(authority_files *authority)
 {
-    g_autofree char *path = g_build_filename(folder, FPS_TLS_AUTHORITY, NULL);
-    if (!fps_tls_read_certificate(folder, FPS_TLS_AUTHORITY, authority, error) ||
-        !fps_tls_read_key(folder, FPS_TLS_AUTHORITY_KEY, authority, key, error) ||
-        !g_file_get_contents(path, text, NULL, error))
-        return fps_fail_within(error, "%s is not an authority from flexpsctl tls init: ", folder);
-    return !mbedtls_x509_time_is_past(&authority->valid_to) ||
+    fps_tls_file_clear(&authority->file);
+    fps_tls_file_clear(&authority->key_file);
+    g_clear_pointer(&authority->certificates, g_ptr_array_unref);
+    if (authority->key != NULL)
+        fps_openssl.EVP_PKEY_free(authority->key);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(authority_files, clear_authority)
+
+static bool read_authority(const char *folder, authority_files *authority, GError **error)
+{
+    if (fps_tls_file_read(folder, FPS_TLS_AUTHORITY, &authority->file, error))
+        authority->certificates = fps_tls_parse_certificates(&authority->file, error);
+    if (authority->certificates != NULL &&
+        fps_tls_file_read(folder, FPS_TLS_AUTHORITY_KEY, &authority->key_file, error))
+        authority->key = fps_tls_parse_key(&authority->key_file, authority->certificates,
+                                           &authority->certificate, error);
+    return authority->key != NULL ||
+           fps_fail_within(error, "%s is not an authority from flexpsctl tls init: ", folder);
+}
+
+static bool check_authority(const char *folder, const X509 *certificate, GError **error)
+{
+    char name[256] = "";
+    fps_openssl.X509_NAME_oneline(fps_openssl.X509_get_subject_name(certificate), name,
+                                  sizeof name);
+    if (!g_regex_match_simple("^/O=flexps/CN=authority \\w+$", name, 0, 0))
+        return fps_fail(error, FPS_INVALID, "%s is not an authority from flexpsctl tls init",
+                        folder);
+    return fps_tls_end_unix(certificate) > g_get_real_time() / G_USEC_PER_SEC ||
            fps_fail(error, FPS_INVALID, "the authority in %s has expired; make a new one", folder);
 }
 
 bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, GError **error)
 {
-    g_auto(mbedtls_x509_crt) authority;
-    g_auto(mbedtls_pk_context) authority_key, key;
-    g_auto(mbedtls_x509write_cert) builder;
-    mbedtls_x509_crt_init(&authority);
-    mbedtls_pk_init(&authority_key);
-    mbedtls_pk_init(&key);
-    mbedtls_x509write_crt_init(&builder);
-    g_autofree char *authority_text = NULL;
-    if (!check_request(request, error) ||
-        !read_authority(authority_dir, &authority, &authority_key, &authority_text, error))
+    g_auto(authority_files) authority = {0};
+    if (!check_request(request, error) || !fps_openssl_load(error) ||
+        !read_authority(authority_dir, &authority, error) ||
+        !check_authority(authority_dir, authority.certificate, error))
         return false;
-    char issuer[256];
-    if (mbedtls_x509_dn_gets(issuer, sizeof issuer, &authority.subject) < 0 ||
-        !g_regex_match_simple("^O=flexps, CN=authority \\w+$", issuer, 0, 0))
-        return fps_fail(error, FPS_INVALID, "%s is not an authority from flexpsctl tls init",
-                        authority_dir);
-    request->until_unix = MIN(request->until_unix, unix_time(&authority.valid_to));
-    generate_key(&key);
-    g_autofree char *subject =
-        g_strdup_printf("O=flexps,OU=%s,CN=%s", request->role, request->name);
-    set_subject_and_issuer(&builder, subject, &key, issuer, &authority_key);
-    grant_role(&builder, request->role);
-    return sign_and_save(&builder, request, authority_text, error);
+    request->until_unix = MIN(request->until_unix, fps_tls_end_unix(authority.certificate));
+    g_autoptr(EVP_PKEY) key = generate_key();
+    g_autoptr(X509) certificate = new_certificate(request, key);
+    add_to_subject(certificate, "OU", request->role);
+    add_to_subject(certificate, "CN", request->name);
+    grant_role(certificate, authority.certificate, request->role);
+    sign(certificate, authority.certificate, authority.key);
+    return save(request->folder, certificate, key, authority.file.text, error);
 }

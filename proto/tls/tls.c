@@ -1,142 +1,134 @@
-/* Loads a certificate folder and verifies it as a peer would, so that mistakes show at start-up. */
+/* Configures TLS from a certificate folder, and verifies the certificate as a peer would, so that
+ * mistakes show at start-up. */
 #include "proto/tls/tls_private.h"
 
-#include <mbedtls/error.h>
-#include <sodium.h>
+/* AES-128-GCM comes first because it is the fastest on a CPU with instructions for AES. */
+#define SUITES_1_3 "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+#define SUITES_1_2 "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-ECDSA-CHACHA20-POLY1305"
 
-void fps_tls_must(int result)
-{
-    if (result >= 0)
-        return;
-    char cause[128];
-    mbedtls_strerror(result, cause, sizeof cause);
-    g_error("mbedTLS: %s", cause);
-}
+enum {
+    RECORDS_PER_KEY = 1 << 23, /* RFC 8446 allows AES-GCM 2^24.5 */
+    DAY_SECONDS = 86400,
+};
 
-int fps_tls_random(G_GNUC_UNUSED void *unused, unsigned char *out, size_t size_bytes)
+const char *fps_tls_verify_error(long code)
 {
-    if (sodium_init() < 0)
-        g_error("libsodium cannot start");
-    randombytes_buf(out, size_bytes);
-    return 0;
-}
-
-/* The size includes the terminating NUL, by which mbedTLS recognizes PEM. */
-static unsigned char *read_pem(const char *path, size_t *size_bytes, GError **error)
-{
-    char *text = NULL;
-    if (!g_file_get_contents(path, &text, size_bytes, error))
-        fps_error_recode(error, FPS_INVALID);
-    ++*size_bytes;
-    return (unsigned char *)text;
-}
-
-bool fps_tls_read_certificate(const char *folder, const char *name, mbedtls_x509_crt *certificate,
-                              GError **error)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    size_t size_bytes = 0;
-    g_autofree unsigned char *text = read_pem(path, &size_bytes, error);
-    return text != NULL && (mbedtls_x509_crt_parse(certificate, text, size_bytes) == 0 ||
-                            fps_fail(error, FPS_INVALID, "%s is not a certificate", path));
-}
-
-bool fps_tls_read_key(const char *folder, const char *name, const mbedtls_x509_crt *certificate,
-                      mbedtls_pk_context *key, GError **error)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    size_t size_bytes = 0;
-    g_autofree unsigned char *text = read_pem(path, &size_bytes, error);
-    if (text == NULL)
-        return false;
-    int result = mbedtls_pk_parse_key(key, text, size_bytes, NULL, 0);
-    sodium_memzero(text, size_bytes);
-    if (result != 0 || !mbedtls_pk_can_do(key, MBEDTLS_PK_ECDSA))
-        return fps_fail(error, FPS_INVALID, "%s is not an ECDSA private key", path);
-    return mbedtls_pk_check_pair(&certificate->pk, key) == 0 ||
-           fps_fail(error, FPS_INVALID, "%s is not the key of the certificate beside it", path);
-}
-
-const char *fps_tls_verify_error(uint32_t verify_flags)
-{
-    if (verify_flags & MBEDTLS_X509_BADCERT_NOT_TRUSTED)
+    switch (code) {
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
         return "is from another authority than " FPS_TLS_AUTHORITY;
-    if (verify_flags & (MBEDTLS_X509_BADCERT_CN_MISMATCH | MBEDTLS_X509_BADCERT_EXT_KEY_USAGE))
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_INVALID_PURPOSE:
         return "was not issued with --role server";
-    if (verify_flags & MBEDTLS_X509_BADCERT_EXPIRED)
+    case X509_V_ERR_CERT_HAS_EXPIRED:
         return "has expired; issue a new one";
-    if (verify_flags & MBEDTLS_X509_BADCERT_FUTURE)
+    case X509_V_ERR_CERT_NOT_YET_VALID:
         return "is not valid yet; check the clocks";
-    return "is not one that flexpsctl tls issue makes";
+    default:
+        return "is not one that flexpsctl tls issue makes";
+    }
 }
 
-static bool verify(fps_tls *tls, const char *folder, enum fps_tls_side side, GError **error)
+static void require_server_name(X509_VERIFY_PARAM *rules)
 {
-    uint32_t verify_flags = 0;
-    return mbedtls_x509_crt_verify(&tls->certificate, &tls->authority, NULL,
-                                   side == FPS_TLS_LISTENS ? FPS_TLS_SERVER_NAME : NULL,
-                                   &verify_flags, NULL, NULL) == 0 ||
-           fps_fail(error, FPS_DENIED, "the certificate in %s %s", folder,
-                    fps_tls_verify_error(verify_flags));
+    fps_openssl.X509_VERIFY_PARAM_set_hostflags(rules, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT |
+                                                           X509_CHECK_FLAG_NO_WILDCARDS);
+    fps_openssl_must(fps_openssl.X509_VERIFY_PARAM_set1_host(rules, FPS_TLS_SERVER_NAME, 0));
 }
 
-static void configure(fps_tls *tls, enum fps_tls_side side)
+/* Sessions are never resumed, so each connection proves a certificate that is valid now. */
+static bool configure(SSL_CTX *context, enum fps_tls_side side)
 {
-    /* In mbedTLS the first is the faster, even where the CPU has instructions for AES. */
-    static const int suites[] = {MBEDTLS_TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
-                                 MBEDTLS_TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, 0};
-    static const mbedtls_ecp_group_id curves[] = {MBEDTLS_ECP_DP_SECP256R1, MBEDTLS_ECP_DP_NONE};
-    mbedtls_ssl_config *config = &tls->config;
-    fps_tls_must(mbedtls_ssl_config_defaults(
-        config, side == FPS_TLS_LISTENS ? MBEDTLS_SSL_IS_SERVER : MBEDTLS_SSL_IS_CLIENT,
-        MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT));
-    mbedtls_ssl_conf_min_version(config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
-    mbedtls_ssl_conf_ciphersuites(config, suites);
-    mbedtls_ssl_conf_curves(config, curves);
-    mbedtls_ssl_conf_rng(config, fps_tls_random, NULL);
-    mbedtls_ssl_conf_authmode(config, MBEDTLS_SSL_VERIFY_REQUIRED);
-    mbedtls_ssl_conf_ca_chain(config, &tls->authority, NULL);
-    fps_tls_must(mbedtls_ssl_conf_own_cert(config, &tls->certificate, &tls->key));
+    fps_openssl.SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET |
+                                                 SSL_OP_NO_RENEGOTIATION);
+    fps_openssl.SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+    fps_openssl.SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    fps_openssl.SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
+                                   NULL);
+    if (side == FPS_TLS_DIALS)
+        require_server_name(fps_openssl.SSL_CTX_get0_param(context));
+    return fps_openssl.SSL_CTX_set_num_tickets(context, 0) &&
+           fps_openssl.SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+           fps_openssl.SSL_CTX_set_ciphersuites(context, SUITES_1_3) &&
+           fps_openssl.SSL_CTX_set_cipher_list(context, SUITES_1_2);
 }
 
-static bool looks_issued(const char *folder, GError **error)
+static bool trust_authorities(fps_tls *tls, const struct fps_tls_file *file, GError **error)
 {
-    g_autofree char *authority_key = g_build_filename(folder, FPS_TLS_AUTHORITY_KEY, NULL);
-    g_autofree char *certificate = g_build_filename(folder, FPS_TLS_CERTIFICATE, NULL);
-    if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
-        return fps_fail(error, FPS_INVALID, "%s is not a folder; flexpsctl tls issue makes one",
-                        folder);
-    return g_file_test(certificate, G_FILE_TEST_EXISTS) ||
-           !g_file_test(authority_key, G_FILE_TEST_EXISTS) ||
-           fps_fail(error, FPS_INVALID,
-                    "%s is an authority; give a folder that flexpsctl tls issue made from it",
-                    folder);
+    g_autoptr(GPtrArray) authorities = fps_tls_parse_certificates(file, error);
+    X509_STORE *store = fps_openssl.SSL_CTX_get_cert_store(tls->context);
+    for (guint i = 0; authorities != NULL && i < authorities->len; i++)
+        fps_openssl_must(fps_openssl.X509_STORE_add_cert(store, authorities->pdata[i]));
+    return authorities != NULL;
 }
 
-fps_tls *fps_tls_load(const char *folder, enum fps_tls_side side, GError **error)
+/* Also notes when the certificate expires, and the one of the authorities that signed it. */
+static bool verify(fps_tls *tls, X509 *certificate, const char *folder, GError **error)
+{
+    g_autoptr(X509_STORE_CTX) check = fps_openssl.X509_STORE_CTX_new();
+    X509_STORE *store = fps_openssl.SSL_CTX_get_cert_store(tls->context);
+    fps_openssl_must(check != NULL &&
+                     fps_openssl.X509_STORE_CTX_init(check, store, certificate, NULL));
+    if (tls->side == FPS_TLS_LISTENS)
+        require_server_name(fps_openssl.X509_STORE_CTX_get0_param(check));
+    bool valid = fps_openssl.X509_verify_cert(check) > 0;
+    fps_openssl.ERR_clear_error();
+    if (!valid)
+        return fps_fail(error, FPS_DENIED, "the certificate in %s %s", folder,
+                        fps_tls_verify_error(fps_openssl.X509_STORE_CTX_get_error(check)));
+    const OPENSSL_STACK *chain = (OPENSSL_STACK *)fps_openssl.X509_STORE_CTX_get0_chain(check);
+    tls->certificate_end_unix = fps_tls_end_unix(certificate);
+    tls->authority_end_unix = fps_tls_end_unix(
+        fps_openssl.OPENSSL_sk_value(chain, fps_openssl.OPENSSL_sk_num(chain) - 1));
+    return true;
+}
+
+static bool use_certificate(fps_tls *tls, const char *folder, const fps_tls_files *files,
+                            GError **error)
+{
+    g_autoptr(GPtrArray) certificates = fps_tls_parse_certificates(&files->certificate, error);
+    if (certificates == NULL)
+        return false;
+    X509 *certificate;
+    g_autoptr(EVP_PKEY) key = fps_tls_parse_key(&files->key, certificates, &certificate, error);
+    if (key == NULL || !verify(tls, certificate, folder, error))
+        return false;
+    return (fps_openssl.SSL_CTX_use_certificate(tls->context, certificate) &&
+            fps_openssl.SSL_CTX_use_PrivateKey(tls->context, key)) ||
+           fps_fail(error, FPS_INVALID, "OpenSSL refuses the certificate in %s: %s", folder,
+                    fps_openssl_take_error());
+}
+
+static bool set_up(fps_tls *tls, const char *folder, const fps_tls_files *files, GError **error)
+{
+    g_autoptr(fps_openssl_use) use = fps_openssl_begin();
+    if (use == NULL)
+        return fps_fail(error, FPS_CANCELLED, "the program is exiting");
+    tls->context = fps_openssl.SSL_CTX_new(fps_openssl.TLS_method());
+    if (tls->context == NULL || !configure(tls->context, tls->side))
+        return fps_fail(error, FPS_FAILED, "cannot set up TLS: %s", fps_openssl_take_error());
+    return trust_authorities(tls, &files->authorities, error) &&
+           use_certificate(tls, folder, files, error);
+}
+
+fps_tls *fps_tls_new(const char *folder, const fps_tls_files *files, enum fps_tls_side side,
+                     GError **error)
 {
     g_autoptr(fps_tls) tls = g_atomic_rc_box_new0(fps_tls);
-    mbedtls_x509_crt_init(&tls->authority);
-    mbedtls_x509_crt_init(&tls->certificate);
-    mbedtls_pk_init(&tls->key);
-    mbedtls_ssl_config_init(&tls->config);
-    if (!looks_issued(folder, error) ||
-        !fps_tls_read_certificate(folder, FPS_TLS_AUTHORITY, &tls->authority, error) ||
-        !fps_tls_read_certificate(folder, FPS_TLS_CERTIFICATE, &tls->certificate, error) ||
-        !fps_tls_read_key(folder, FPS_TLS_KEY, &tls->certificate, &tls->key, error) ||
-        !verify(tls, folder, side, error))
-        return NULL;
-    configure(tls, side);
-    return g_steal_pointer(&tls);
+    *tls = (fps_tls){.side = side, .records_per_key = RECORDS_PER_KEY};
+    return fps_openssl_load(error) && set_up(tls, folder, files, error) ? g_steal_pointer(&tls)
+                                                                        : NULL;
 }
 
 static void clear(void *data)
 {
     fps_tls *tls = data;
-    mbedtls_ssl_config_free(&tls->config);
-    mbedtls_pk_free(&tls->key);
-    mbedtls_x509_crt_free(&tls->certificate);
-    mbedtls_x509_crt_free(&tls->authority);
+    g_autoptr(fps_openssl_use) use = fps_openssl_begin();
+    if (use != NULL && tls->context != NULL)
+        fps_openssl.SSL_CTX_free(tls->context);
 }
 
 void fps_tls_unref(fps_tls *tls)
@@ -144,20 +136,24 @@ void fps_tls_unref(fps_tls *tls)
     g_atomic_rc_box_release_full(tls, clear);
 }
 
-bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error)
+int64_t fps_tls_expiry_unix(const fps_tls *tls)
 {
-    g_autoptr(fps_tls) tls = fps_tls_load(folder, side, error);
-    return tls != NULL;
+    return MIN(tls->certificate_end_unix, tls->authority_end_unix);
 }
 
-static GDateTime *time_of(const mbedtls_x509_time *time)
+char *fps_tls_expiry_warning(const fps_tls *tls, const char *folder, int64_t now_unix)
 {
-    return g_date_time_new_utc(time->year, time->mon, time->day, time->hour, time->min, time->sec);
-}
-
-GDateTime *fps_tls_expiry(const fps_tls *tls)
-{
-    g_autoptr(GDateTime) own = time_of(&tls->certificate.valid_to);
-    g_autoptr(GDateTime) authority = time_of(&tls->authority.valid_to);
-    return g_date_time_ref(g_date_time_compare(own, authority) < 0 ? own : authority);
+    int64_t left_seconds = fps_tls_expiry_unix(tls) - now_unix;
+    if (left_seconds > (int64_t)FPS_TLS_WARNING_DAYS * DAY_SECONDS)
+        return NULL;
+    g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(fps_tls_expiry_unix(tls));
+    g_autofree char *day = g_date_time_format(end, "%F");
+    const char *verb = left_seconds > 0 ? "expires soon, on" : "expired on";
+    if (tls->certificate_end_unix < tls->authority_end_unix)
+        return g_strdup_printf("the certificate in %s %s %s; issue a new one with flexpsctl tls "
+                               "issue",
+                               folder, verb, day);
+    return g_strdup_printf("the authority of the certificate in %s %s %s; make a new one with "
+                           "flexpsctl tls init",
+                           folder, verb, day);
 }

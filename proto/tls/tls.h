@@ -1,5 +1,5 @@
 /* Mutual TLS between processes whose certificates come from one certificate authority. No sockets
- * are involved here: a session turns bytes into records and back. All of mbedTLS is behind this
+ * are involved here: a session turns bytes into records and back. All of OpenSSL is behind this
  * header. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 /* An authority's folder has the first two files, and an issued certificate's folder the last
- * three. */
+ * three. FPS_TLS_AUTHORITY may hold several authorities, which are all trusted. */
 #define FPS_TLS_AUTHORITY_KEY "ca-key.pem"
 #define FPS_TLS_AUTHORITY "ca.pem"
 #define FPS_TLS_CERTIFICATE "cert.pem"
@@ -32,7 +32,8 @@ struct fps_tls_request {
 
 bool fps_tls_create_authority(const struct fps_tls_request *request, GError **error);
 
-/* Lowers `until_unix` if the authority expires sooner. */
+/* Signs with the authority whose key is in the folder. Lowers `until_unix` if that expires
+ * sooner. */
 bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, GError **error);
 
 /* Using certificates */
@@ -54,8 +55,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tls, fps_tls_unref)
 /* Whether fps_tls_load would succeed. */
 bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error);
 
+/* For each new connection: the folder as it is now. While its files are unusable, as in the middle
+ * of a copy, this logs the problem once and gives what this process last loaded from it. So for
+ * FPS_TLS_LISTENS it cannot fail once fps_tls_load has succeeded. */
+fps_tls *fps_tls_latest(const char *folder, enum fps_tls_side side, GError **error);
+
 /* When the certificate or its authority expires, whichever is sooner. */
-GDateTime *fps_tls_expiry(const fps_tls *tls);
+int64_t fps_tls_expiry_unix(const fps_tls *tls);
+
+enum {
+    FPS_TLS_WARNING_DAYS = 30
+};
+
+/* What expires when, and what to do. NULL if that is more than FPS_TLS_WARNING_DAYS away. */
+char *fps_tls_expiry_warning(const fps_tls *tls, const char *folder, int64_t now_unix);
 
 /* One connection's encryption, for one thread at a time. */
 typedef struct fps_tls_session fps_tls_session;
@@ -75,7 +88,8 @@ struct fps_tls_input {
 ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *input, uint8_t *out,
                         size_t size_bytes, GError **error);
 
-/* Returns how many bytes were consumed: none until the handshake has succeeded, and then all. */
+/* Returns how many bytes were consumed: none until the handshake has succeeded, and then all. The
+ * listener must send first, since only its data tells the dialler of that success. */
 size_t fps_tls_encrypt(fps_tls_session *session, const uint8_t *data, size_t size_bytes);
 
 /* The records that encrypting or decrypting has left to be sent, or NULL. */

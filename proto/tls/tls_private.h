@@ -1,30 +1,52 @@
-/* Internals of the TLS module: the loaded configuration, and helpers around mbedTLS. */
+/* Internals of the TLS module: the files of a folder, and the configuration made from them. */
 #pragma once
 
+#include "proto/tls/openssl.h"
 #include "proto/tls/tls.h"
 
-#include <mbedtls/ssl.h>
+/* folder.c: PEM files. Errors are FPS_INVALID. */
 
-struct fps_tls {
-    mbedtls_x509_crt authority, certificate;
-    mbedtls_pk_context key;
-    mbedtls_ssl_config config;
+struct fps_tls_file {
+    char *path;
+    char *text;
+    size_t size_bytes;
 };
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_x509_crt, mbedtls_x509_crt_free)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_pk_context, mbedtls_pk_free)
+bool fps_tls_file_read(const char *folder, const char *name, struct fps_tls_file *file,
+                       GError **error);
 
-/* For calls that fail only when memory runs out or we misuse them. */
-void fps_tls_must(int result);
+/* Wipes the text, which may be a key. */
+void fps_tls_file_clear(struct fps_tls_file *file);
 
-/* The system's random bytes, in the shape that mbedTLS asks for. */
-int fps_tls_random(void *unused, unsigned char *out, size_t size_bytes);
+/* Every X509 in the file, and at least one. */
+GPtrArray *fps_tls_parse_certificates(const struct fps_tls_file *file, GError **error);
 
-/* Each fills an initialized object from a PEM file. A key must be that of `certificate`. */
-bool fps_tls_read_certificate(const char *folder, const char *name, mbedtls_x509_crt *certificate,
-                              GError **error);
-bool fps_tls_read_key(const char *folder, const char *name, const mbedtls_x509_crt *certificate,
-                      mbedtls_pk_context *key, GError **error);
+/* The key must be that of one of `certificates`, which is stored in `owner`. */
+EVP_PKEY *fps_tls_parse_key(const struct fps_tls_file *file, const GPtrArray *certificates,
+                            X509 **owner, GError **error);
 
-/* What is wrong with a certificate, as the rest of a sentence about it. */
-const char *fps_tls_verify_error(uint32_t verify_flags);
+int64_t fps_tls_end_unix(const X509 *certificate);
+
+/* The contents of an issued certificate's folder. */
+typedef struct {
+    struct fps_tls_file authorities, certificate, key;
+} fps_tls_files;
+
+bool fps_tls_files_read(const char *folder, fps_tls_files *files, GError **error);
+void fps_tls_files_clear(fps_tls_files *files);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_tls_files, fps_tls_files_clear)
+
+/* tls.c: the configuration */
+
+struct fps_tls {
+    SSL_CTX *context;
+    enum fps_tls_side side;
+    int64_t certificate_end_unix, authority_end_unix;
+    uint64_t records_per_key; /* after which a session changes the key that it sends with */
+};
+
+fps_tls *fps_tls_new(const char *folder, const fps_tls_files *files, enum fps_tls_side side,
+                     GError **error);
+
+/* What an X509_V_ERR code says about a certificate, as the rest of a sentence. */
+const char *fps_tls_verify_error(long code);

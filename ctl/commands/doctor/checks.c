@@ -10,10 +10,6 @@
 #define LOW_BYTES 1e9
 #define LOW_SHARE 0.05
 
-enum {
-    RENEW_DAYS = 30,
-};
-
 static void check_permissions(struct fps_doctor_subject subject, const char *check,
                               const char *path)
 {
@@ -47,12 +43,13 @@ bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char 
                                       error->message);
     g_autofree char *key = g_build_filename(folder, FPS_TLS_KEY, NULL);
     check_permissions(subject, "certificate", key);
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autoptr(GDateTime) expiry = fps_tls_expiry(tls);
+    g_autofree char *warning =
+        fps_tls_expiry_warning(tls, folder, g_get_real_time() / G_USEC_PER_SEC);
+    if (warning != NULL)
+        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_WARNING, NULL, "%s",
+                                      warning);
+    g_autoptr(GDateTime) expiry = g_date_time_new_from_unix_utc(fps_tls_expiry_unix(tls));
     g_autofree char *day = g_date_time_format(expiry, "%F");
-    if (g_date_time_difference(expiry, now) < RENEW_DAYS * G_TIME_SPAN_DAY)
-        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_WARNING, fix,
-                                      "expires soon, on %s", day);
     return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_OK, NULL, "valid until %s",
                                   day);
 }

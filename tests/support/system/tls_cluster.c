@@ -4,6 +4,8 @@
 #include "proto/tls/tls.h"
 
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 void tls_cluster_issue_certificates(void)
 {
@@ -37,6 +39,19 @@ const char *tls_cluster_options(const struct cluster *cluster, const char *url, 
 {
     return test_format("--server %s --token-file %s/%s.token %s", url, cluster->state_dir, role,
                        fps_address_is_tls(url) ? test_format("--tls-dir %s", role) : "");
+}
+
+/* A child asks, because tests are forked from this process, and nng does not survive a fork. */
+const struct test_skip *tls_cluster_lacks_nng_tls(void)
+{
+    pid_t child = fork();
+    nng_tls_config *config;
+    if (child == 0)
+        _exit(nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT) == NNG_ENOTSUP);
+    int status = 0;
+    bool lacks =
+        waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 1;
+    return lacks ? test_skip_new("package", "nng was built without TLS") : NULL;
 }
 
 nng_tls_config *tls_cluster_nng_config(const char *folder)

@@ -1,6 +1,7 @@
 /* TLS for tests: certificates, and a server that listens on ipc, tcp and tls+tcp. */
 #pragma once
 
+#include "tests/support/skip.h"
 #include "tests/support/system/cluster.h"
 
 #include <nng/nng.h>
@@ -20,6 +21,9 @@ struct tls_cluster tls_cluster_start(const char *events_url);
 
 /* The options that reach `url` with this role's token, and its certificate if that is needed. */
 const char *tls_cluster_options(const struct cluster *cluster, const char *url, const char *role);
+
+/* Not NULL if nng was built without TLS. flexps does not need it, but an nng peer does. */
+const struct test_skip *tls_cluster_lacks_nng_tls(void);
 
 /* For dialling with nng. It trusts "ca", and presents the certificate in `folder`, if any. */
 nng_tls_config *tls_cluster_nng_config(const char *folder);

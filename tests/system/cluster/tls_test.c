@@ -4,7 +4,6 @@
 #include "tests/support/system/jobs.h"
 #include "tests/support/system/tls_cluster.h"
 
-#include <mbedtls/oid.h>
 #include <netinet/in.h>
 #include <nng/protocol/reqrep0/req.h>
 #include <string.h>
@@ -134,20 +133,22 @@ static const struct {
     {"expired", "its certificate has expired"},
 };
 
-/* Neither flexps-server nor mbedTLS would listen with such a certificate. So it takes the place of
- * a good one after loading, and our own copy drops its extended key usage. */
+/* flexps-server would not listen with such a certificate, so it replaces a good one after loading.
+ */
 static fps_tls *load_impostor(const char *folder)
 {
     fps_tls *tls = fps_tls_load("server", FPS_TLS_LISTENS, NULL);
-    mbedtls_x509_crt_free(&tls->certificate);
-    mbedtls_pk_free(&tls->key);
-    ck_assert(fps_tls_read_certificate(folder, FPS_TLS_CERTIFICATE, &tls->certificate, NULL) &&
-              fps_tls_read_key(folder, FPS_TLS_KEY, &tls->certificate, &tls->key, NULL));
-    tls->certificate.ext_types &= ~MBEDTLS_X509_EXT_EXTENDED_KEY_USAGE;
+    g_auto(fps_tls_files) files = {0};
+    ck_assert(fps_tls_files_read(folder, &files, NULL));
+    g_autoptr(GPtrArray) certificates = fps_tls_parse_certificates(&files.certificate, NULL);
+    X509 *certificate;
+    g_autoptr(EVP_PKEY) key = fps_tls_parse_key(&files.key, certificates, &certificate, NULL);
+    ck_assert(fps_openssl.SSL_CTX_use_certificate(tls->context, certificate) &&
+              fps_openssl.SSL_CTX_use_PrivateKey(tls->context, key));
     return tls;
 }
 
-/* Does the TLS handshake with one client, and returns whether the client then sent any data. */
+/* Does the TLS handshake with one client and greets it. Returns whether it then sent any data. */
 static bool receives_data(int listener, fps_tls *tls)
 {
     int fd = accept(listener, NULL, NULL);
@@ -157,6 +158,7 @@ static bool receives_data(int listener, fps_tls *tls)
     for (ssize_t got; received == 0 && (got = read(fd, bytes, sizeof bytes)) > 0;) {
         received =
             fps_tls_decrypt(session, &(struct fps_tls_input){bytes, (size_t)got}, &first, 1, NULL);
+        fps_tls_encrypt(session, (const uint8_t *)"\0SP\0\0\x31\0\0", 8);
         g_autoptr(GByteArray) output = fps_tls_take_output(session);
         if (output != NULL)
             send(fd, output->data, output->len, MSG_NOSIGNAL);
@@ -344,7 +346,8 @@ Suite *test_suite(void)
 
     TCase *refusing = system_case(suite, "refusing");
     tcase_add_test(refusing, a_certificate_does_not_replace_the_token);
-    tcase_add_test(refusing, a_token_does_not_replace_the_certificate);
+    test_add_unless(tls_cluster_lacks_nng_tls(), refusing,
+                    a_token_does_not_replace_the_certificate);
     tcase_add_test(refusing, another_authoritys_certificate_is_refused_by_either_side);
     tcase_add_loop_test(refusing, only_a_valid_server_certificate_passes_for_the_server, 0,
                         G_N_ELEMENTS(impostors));

@@ -5,11 +5,13 @@
 #include "tests/support/system/tls_cluster.h"
 #include "tests/support/users.h"
 
+#include <nng/protocol/pubsub0/sub.h>
 #include <nng/protocol/reqrep0/req.h>
 #include <string.h>
 
 enum {
-    CALLERS = 4
+    CALLERS = 4,
+    TLS_URL = 2, /* in `urls` */
 };
 
 static const char *const urls[] = {"ipc://echo.sock", "tcp://127.0.0.1:0", "tls+tcp://127.0.0.1:0"};
@@ -173,17 +175,25 @@ START_TEST(each_method_serves_its_roles_and_no_other)
 }
 END_TEST
 
+static void dial_with_nng(nng_socket socket, const char *url)
+{
+    nng_dialer dialer;
+    ck_assert_int_eq(nng_dialer_create(&dialer, socket, url), 0);
+    if (fps_address_is_tls(url)) {
+        nng_tls_config *config = tls_cluster_nng_config("user");
+        ck_assert_int_eq(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config), 0);
+        nng_tls_config_free(config);
+    }
+    ck_assert_int_eq(nng_dialer_start(dialer, 0), 0);
+}
+
 START_TEST(an_ordinary_nng_socket_can_call)
 {
     const char *url = urls[_i];
     fps_service *service = start_service(&url);
     nng_socket socket;
-    nng_dialer dialer;
-    ck_assert(nng_req0_open(&socket) == 0 && nng_dialer_create(&dialer, socket, url) == 0);
-    nng_tls_config *config = tls_cluster_nng_config("user");
-    nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config);
-    nng_tls_config_free(config);
-    ck_assert_int_eq(nng_dialer_start(dialer, 0), 0);
+    ck_assert_int_eq(nng_req0_open(&socket), 0);
+    dial_with_nng(socket, url);
     char bytes[256];
     struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)"auth.hello", 0};
     size_t size_bytes = fps_wire_encode(&fps_request_header_schema, &header, bytes);
@@ -197,21 +207,56 @@ START_TEST(an_ordinary_nng_socket_can_call)
 }
 END_TEST
 
-static GBytes *publish_and_receive(fps_socket *endpoint, fps_subscription *subscription)
+#define NEWS "\x80\x81\xa4text\xa4news"
+
+static void publish_news(fps_socket *endpoint)
 {
     fps_socket_publish(endpoint, fps_frame_new(NULL, NULL, &fps_page_schema,
                                                &(struct fps_page){.text = (char *)"news"}, NULL));
+}
+
+START_TEST(an_ordinary_nng_socket_can_subscribe)
+{
+    fps_socket *endpoint = fps_socket_new(NULL);
+    nng_socket socket;
+    ck_assert(nng_sub0_open(&socket) == 0 &&
+              nng_socket_set(socket, NNG_OPT_SUB_SUBSCRIBE, "", 0) == 0);
+    dial_with_nng(socket, listen_on(endpoint, urls[_i]));
+    char bytes[64];
+    size_t size_bytes = sizeof bytes;
+    publish_news(endpoint);
+    ck_assert_int_eq(nng_recv(socket, bytes, &size_bytes, 0), 0);
+    ck_assert_mem_eq(bytes, NEWS, strlen(NEWS));
+    nng_close(socket);
+    fps_socket_free(endpoint);
+}
+END_TEST
+
+static GBytes *publish_and_receive(fps_socket *endpoint, fps_subscription *subscription)
+{
+    publish_news(endpoint);
     return fps_subscription_next(subscription, 10);
 }
 
-START_TEST(a_subscriber_gets_what_is_published)
+START_TEST(a_subscriber_gets_what_is_published_also_after_a_restart)
 {
     fps_socket *endpoint = fps_socket_new(NULL);
-    g_autoptr(fps_subscription) subscription = fps_subscription_new(listen_on(endpoint, urls[_i]));
+    const char *url = test_format("%s", listen_on(endpoint, urls[_i]));
+    g_autoptr(fps_subscription) subscription = fps_subscription_new(url);
     fps_subscription_use_tls(subscription, "user");
     g_autoptr(GBytes) message = NULL;
     AWAIT((message = publish_and_receive(endpoint, subscription)) != NULL);
-    ck_assert_mem_eq(g_bytes_get_data(message, NULL), "\x80\x81\xa4text\xa4news", 12);
+    ck_assert_uint_eq(g_bytes_get_size(message), strlen(NEWS));
+    ck_assert_mem_eq(g_bytes_get_data(message, NULL), NEWS, strlen(NEWS));
+
+    fps_socket_free(endpoint);
+    endpoint = fps_socket_new(NULL);
+    AWAIT(fps_socket_listen(endpoint, url, 0600, "server", NULL) != NULL);
+    do {
+        fps_socket_publish(endpoint, fps_frame_new(NULL, NULL, NULL, NULL, NULL));
+        g_clear_pointer(&message, g_bytes_unref);
+        message = fps_subscription_next(subscription, 10);
+    } while (message == NULL || g_bytes_get_size(message) == strlen(NEWS));
     fps_socket_free(endpoint);
 }
 END_TEST
@@ -226,7 +271,15 @@ Suite *test_suite(void)
     tcase_add_test(calls, each_method_serves_its_roles_and_no_other);
 
     TCase *nng = system_case(suite, "nng");
-    tcase_add_loop_test(nng, an_ordinary_nng_socket_can_call, 0, G_N_ELEMENTS(urls));
-    tcase_add_loop_test(nng, a_subscriber_gets_what_is_published, 0, G_N_ELEMENTS(urls));
+    const struct test_skip *lacks_tls = tls_cluster_lacks_nng_tls();
+    tcase_add_loop_test(nng, an_ordinary_nng_socket_can_call, 0, TLS_URL);
+    tcase_add_loop_test(nng, an_ordinary_nng_socket_can_subscribe, 0, TLS_URL);
+    test_add_loop_unless(lacks_tls, nng, an_ordinary_nng_socket_can_call, TLS_URL, TLS_URL + 1);
+    test_add_loop_unless(lacks_tls, nng, an_ordinary_nng_socket_can_subscribe, TLS_URL,
+                         TLS_URL + 1);
+
+    TCase *events = system_case(suite, "events");
+    tcase_add_loop_test(events, a_subscriber_gets_what_is_published_also_after_a_restart, 0,
+                        G_N_ELEMENTS(urls));
     return suite;
 }
