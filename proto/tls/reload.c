@@ -10,24 +10,29 @@ struct fingerprint {
     uint8_t bytes[crypto_generichash_BYTES];
 };
 
-struct loaded_folder {
+struct loaded_side {
     fps_tls *tls;                   /* from the last files that were usable, or NULL */
     struct fingerprint fingerprint; /* of those files */
-    char *logged_problem;           /* with the files that have replaced them */
+    char *problem;                  /* with the files that are there now, once it is logged */
 };
 
-static GMutex lock;
+struct loaded_folder {
+    struct loaded_side sides[2];
+    struct fps_tls_reminder reminder;
+};
 
-static struct loaded_folder *find_folder(const char *folder, enum fps_tls_side side)
+static GMutex lock; /* never held while a file is read */
+static _Atomic bool muted;
+
+static struct loaded_folder *find_folder(const char *folder)
 {
-    static GHashTable *folders; /* by side and absolute path */
+    static GHashTable *folders; /* by absolute path */
     if (folders == NULL)
         folders = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *path = g_canonicalize_filename(folder, NULL);
-    g_autofree char *key = g_strdup_printf("%d%s", side, path);
-    struct loaded_folder *loaded = g_hash_table_lookup(folders, key);
+    struct loaded_folder *loaded = g_hash_table_lookup(folders, path);
     if (loaded == NULL)
-        g_hash_table_insert(folders, g_steal_pointer(&key),
+        g_hash_table_insert(folders, g_steal_pointer(&path),
                             loaded = g_new0(struct loaded_folder, 1));
     return loaded;
 }
@@ -44,36 +49,41 @@ static struct fingerprint fingerprint_of(const fps_tls_files *files)
     return fingerprint;
 }
 
-static bool has_expired(const fps_tls *tls)
+static int64_t now_unix(void)
 {
-    return fps_tls_expiry_unix(tls) <= g_get_real_time() / G_USEC_PER_SEC;
+    return g_get_real_time() / G_USEC_PER_SEC;
 }
 
-static bool refresh(struct loaded_folder *loaded, const char *folder, enum fps_tls_side side,
-                    GError **error)
+static bool is_valid(const fps_tls *tls)
 {
-    g_auto(fps_tls_files) files = {0};
-    if (!fps_tls_files_read(folder, &files, error))
+    return tls != NULL && tls->expiry.at_unix > now_unix();
+}
+
+static bool refresh(struct loaded_side *loaded, const char *folder, const fps_tls_files *files,
+                    enum fps_tls_side side, GError **error)
+{
+    struct fingerprint fingerprint = fingerprint_of(files);
+    if (is_valid(loaded->tls) &&
+        memcmp(&fingerprint, &loaded->fingerprint, sizeof fingerprint) == 0)
+        return true;
+    fps_tls *tls = fps_tls_new(folder, files, side, error);
+    if (tls == NULL)
         return false;
-    struct fingerprint fingerprint = fingerprint_of(&files);
-    if (loaded->tls == NULL || has_expired(loaded->tls) ||
-        memcmp(&fingerprint, &loaded->fingerprint, sizeof fingerprint) != 0) {
-        fps_tls *tls = fps_tls_new(folder, &files, side, error);
-        if (tls == NULL)
-            return false;
-        g_clear_pointer(&loaded->tls, fps_tls_unref);
-        loaded->tls = tls;
-        loaded->fingerprint = fingerprint;
-    }
-    g_clear_pointer(&loaded->logged_problem, g_free);
+    g_clear_pointer(&loaded->tls, fps_tls_unref);
+    loaded->tls = tls;
+    loaded->fingerprint = fingerprint;
     return true;
 }
 
 fps_tls *fps_tls_load(const char *folder, enum fps_tls_side side, GError **error)
 {
+    g_auto(fps_tls_files) files = {0};
+    if (!fps_tls_files_read(folder, &files, error))
+        return NULL;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    struct loaded_folder *loaded = find_folder(folder, side);
-    return refresh(loaded, folder, side, error) ? g_atomic_rc_box_acquire(loaded->tls) : NULL;
+    struct loaded_side *loaded = &find_folder(folder)->sides[side];
+    return refresh(loaded, folder, &files, side, error) ? g_atomic_rc_box_acquire(loaded->tls)
+                                                        : NULL;
 }
 
 bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error)
@@ -82,29 +92,56 @@ bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error)
     return tls != NULL;
 }
 
-static void log_once(struct loaded_folder *loaded, const GError *problem)
+/* A shard server or a replica uses one folder for both sides. */
+static void log_problem_once(struct loaded_folder *loaded, enum fps_tls_side side,
+                             const GError *problem)
 {
-    if (fps_error_status(problem) == FPS_CANCELLED ||
-        g_strcmp0(loaded->logged_problem, problem->message) == 0)
+    struct loaded_side *own = &loaded->sides[side];
+    const char *message = problem != NULL ? problem->message : NULL;
+    if (message != NULL && g_strcmp0(message, own->problem) != 0 &&
+        g_strcmp0(message, loaded->sides[!side].problem) != 0 &&
+        fps_error_status(problem) != FPS_CANCELLED)
+        fps_log("%s%s", message,
+                is_valid(own->tls) ? "; the previous certificate stays in use" : "");
+    g_free(own->problem);
+    own->problem = g_strdup(message);
+}
+
+static void warn_if_due(struct loaded_folder *loaded, const char *folder, const fps_tls *tls)
+{
+    if (muted || !fps_tls_reminder_is_due(&loaded->reminder, tls->expiry, now_unix()))
         return;
-    fps_log("%s%s", problem->message,
-            has_expired(loaded->tls) ? "" : "; the previous certificate stays in use");
-    g_free(loaded->logged_problem);
-    loaded->logged_problem = g_strdup(problem->message);
+    g_autofree char *text = fps_tls_expiry_text(tls->expiry, now_unix());
+    fps_log("the certificate in %s %s; %s", folder, text, fps_tls_expiry_advice(tls->expiry));
 }
 
 /* A listener keeps even an expired certificate, from which its callers learn what is wrong. */
 fps_tls *fps_tls_latest(const char *folder, enum fps_tls_side side, GError **error)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    struct loaded_folder *loaded = find_folder(folder, side);
     g_autoptr(GError) problem = NULL;
-    if (!refresh(loaded, folder, side, &problem)) {
-        if (loaded->tls == NULL || (side == FPS_TLS_DIALS && has_expired(loaded->tls))) {
-            g_propagate_error(error, g_steal_pointer(&problem));
-            return NULL;
-        }
-        log_once(loaded, problem);
+    g_autofree char *path = g_canonicalize_filename(folder, NULL);
+    fps_tls_check(path, side, &problem);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    struct loaded_folder *loaded = find_folder(path);
+    fps_tls *tls = loaded->sides[side].tls;
+    if (tls != NULL) {
+        log_problem_once(loaded, side, problem);
+        warn_if_due(loaded, path, tls);
     }
-    return g_atomic_rc_box_acquire(loaded->tls);
+    if (problem == NULL || is_valid(tls) || (tls != NULL && side == FPS_TLS_LISTENS))
+        return g_atomic_rc_box_acquire(tls);
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return NULL;
+}
+
+void fps_tls_mute_warnings(void)
+{
+    muted = true;
+}
+
+json_t *fps_tls_listener_json(const char *folder)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const fps_tls *tls = folder != NULL ? find_folder(folder)->sides[FPS_TLS_LISTENS].tls : NULL;
+    return tls != NULL ? fps_tls_expiry_json(tls->expiry, now_unix()) : json_null();
 }

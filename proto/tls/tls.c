@@ -8,7 +8,6 @@
 
 enum {
     RECORDS_PER_KEY = 1 << 23, /* RFC 8446 allows AES-GCM 2^24.5 */
-    DAY_SECONDS = 86400,
 };
 
 const char *fps_tls_verify_error(long code)
@@ -80,9 +79,11 @@ static bool verify(fps_tls *tls, X509 *certificate, const char *folder, GError *
         return fps_fail(error, FPS_DENIED, "the certificate in %s %s", folder,
                         fps_tls_verify_error(fps_openssl.X509_STORE_CTX_get_error(check)));
     const OPENSSL_STACK *chain = (OPENSSL_STACK *)fps_openssl.X509_STORE_CTX_get0_chain(check);
-    tls->certificate_end_unix = fps_tls_end_unix(certificate);
-    tls->authority_end_unix = fps_tls_end_unix(
+    int64_t own_unix = fps_tls_end_unix(certificate);
+    int64_t authority_unix = fps_tls_end_unix(
         fps_openssl.OPENSSL_sk_value(chain, fps_openssl.OPENSSL_sk_num(chain) - 1));
+    tls->expiry =
+        (struct fps_tls_expiry){MIN(own_unix, authority_unix), authority_unix <= own_unix};
     return true;
 }
 
@@ -136,24 +137,7 @@ void fps_tls_unref(fps_tls *tls)
     g_atomic_rc_box_release_full(tls, clear);
 }
 
-int64_t fps_tls_expiry_unix(const fps_tls *tls)
+struct fps_tls_expiry fps_tls_expiry(const fps_tls *tls)
 {
-    return MIN(tls->certificate_end_unix, tls->authority_end_unix);
-}
-
-char *fps_tls_expiry_warning(const fps_tls *tls, const char *folder, int64_t now_unix)
-{
-    int64_t left_seconds = fps_tls_expiry_unix(tls) - now_unix;
-    if (left_seconds > (int64_t)FPS_TLS_WARNING_DAYS * DAY_SECONDS)
-        return NULL;
-    g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(fps_tls_expiry_unix(tls));
-    g_autofree char *day = g_date_time_format(end, "%F");
-    const char *verb = left_seconds > 0 ? "expires soon, on" : "expired on";
-    if (tls->certificate_end_unix < tls->authority_end_unix)
-        return g_strdup_printf("the certificate in %s %s %s; issue a new one with flexpsctl tls "
-                               "issue",
-                               folder, verb, day);
-    return g_strdup_printf("the authority of the certificate in %s %s %s; make a new one with "
-                           "flexpsctl tls init",
-                           folder, verb, day);
+    return tls->expiry;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "proto/tls/expiry.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -57,18 +58,25 @@ bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error);
 
 /* For each new connection: the folder as it is now. While its files are unusable, as in the middle
  * of a copy, this logs the problem once and gives what this process last loaded from it. So for
- * FPS_TLS_LISTENS it cannot fail once fps_tls_load has succeeded. */
+ * FPS_TLS_LISTENS it cannot fail once fps_tls_load has succeeded. It also logs a warning, once a
+ * day, if the expiry is near. */
 fps_tls *fps_tls_latest(const char *folder, enum fps_tls_side side, GError **error);
 
-/* When the certificate or its authority expires, whichever is sooner. */
-int64_t fps_tls_expiry_unix(const fps_tls *tls);
+struct fps_tls_expiry fps_tls_expiry(const fps_tls *tls);
 
-enum {
-    FPS_TLS_WARNING_DAYS = 30
-};
+/* Turns those warnings off, for a program that reports on certificates itself. */
+void fps_tls_mute_warnings(void);
 
-/* What expires when, and what to do. NULL if that is more than FPS_TLS_WARNING_DAYS away. */
-char *fps_tls_expiry_warning(const fps_tls *tls, const char *folder, int64_t now_unix);
+/* The fps_tls_expiry_json of the certificate that this process listens with, or JSON's null if
+ * `folder` is NULL. It reads no file. */
+json_t *fps_tls_listener_json(const char *folder);
+
+/* Calls fps_tls_latest now and then every minute, so that a daemon warns without new connections.
+ * NULL if `folder` is. */
+typedef struct fps_tls_watch fps_tls_watch;
+fps_tls_watch *fps_tls_watch_start(const char *folder, enum fps_tls_side side);
+void fps_tls_watch_stop(fps_tls_watch *watch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tls_watch, fps_tls_watch_stop)
 
 /* One connection's encryption, for one thread at a time. */
 typedef struct fps_tls_session fps_tls_session;

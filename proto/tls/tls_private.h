@@ -41,7 +41,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_tls_files, fps_tls_files_clear)
 struct fps_tls {
     SSL_CTX *context;
     enum fps_tls_side side;
-    int64_t certificate_end_unix, authority_end_unix;
+    struct fps_tls_expiry expiry;
     uint64_t records_per_key; /* after which a session changes the key that it sends with */
 };
 

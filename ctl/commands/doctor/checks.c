@@ -43,15 +43,20 @@ bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char 
                                       error->message);
     g_autofree char *key = g_build_filename(folder, FPS_TLS_KEY, NULL);
     check_permissions(subject, "certificate", key);
-    g_autofree char *warning =
-        fps_tls_expiry_warning(tls, folder, g_get_real_time() / G_USEC_PER_SEC);
-    if (warning != NULL)
-        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_WARNING, NULL, "%s",
-                                      warning);
-    g_autoptr(GDateTime) expiry = g_date_time_new_from_unix_utc(fps_tls_expiry_unix(tls));
-    g_autofree char *day = g_date_time_format(expiry, "%F");
-    return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_OK, NULL, "valid until %s",
-                                  day);
+    g_autoptr(json_t) expiry =
+        fps_tls_expiry_json(fps_tls_expiry(tls), g_get_real_time() / G_USEC_PER_SEC);
+    fps_doctor_check_expiry(subject, "it", expiry);
+    return true;
+}
+
+void fps_doctor_check_expiry(struct fps_doctor_subject subject, const char *what,
+                             const json_t *expiry)
+{
+    const char *advice = json_string_value(json_object_get(expiry, "advice"));
+    if (json_is_object(expiry))
+        fps_doctor_add_finding(subject, "certificate",
+                               advice != NULL ? FPS_CHECK_WARNING : FPS_CHECK_OK, advice, "%s %s",
+                               what, fps_json_text_at(expiry, "text"));
 }
 
 void fps_doctor_check_disk(struct fps_doctor_subject subject, const char *what, double free_bytes,

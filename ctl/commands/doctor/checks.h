@@ -9,6 +9,10 @@
 /* Returns false for a problem. */
 bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char *folder,
                                   enum fps_tls_side side);
+
+/* `expiry` is from fps_tls_expiry_json. Anything else adds no finding. */
+void fps_doctor_check_expiry(struct fps_doctor_subject subject, const char *what,
+                             const json_t *expiry);
 void fps_doctor_check_disk(struct fps_doctor_subject subject, const char *what, double free_bytes,
                            double size_bytes, const char *fix);
 void fps_doctor_check_folder(struct fps_doctor_subject subject, const char *path, const char *fix);

@@ -91,6 +91,7 @@ static void check_cluster(fps_ctl *ctl, struct fps_doctor_subject cluster)
     }
     check_versions(cluster, status, workers);
     check_workers(cluster, status, workers);
+    fps_doctor_check_expiry(cluster, "the coordinator's", fps_json_at(status, "certificate"));
     check_shard_servers(cluster, fps_json_at(status, "servers"));
     fps_doctor_check_disk(cluster, "the coordinator", fps_json_number_at(status, "disk.free_bytes"),
                           fps_json_number_at(status, "disk.size_bytes"),
@@ -146,6 +147,7 @@ bool fps_command_doctor(fps_ctl *ctl, GError **error)
         !fps_option_folder("credstore", ctl->options.credstore, error))
         return false;
     g_autoptr(json_t) findings = json_array();
+    fps_tls_mute_warnings();
     check_all(ctl, findings);
     ctl->has_printed_result = true;
     if (ctl->options.json)

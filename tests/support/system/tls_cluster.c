@@ -15,6 +15,19 @@ void tls_cluster_issue_certificates(void)
     command_run(0, "flexpsctl tls issue ca ada@lab --role user --output user");
 }
 
+void tls_cluster_renew(const char *authority, const char *role, const char *folder)
+{
+    command_run(0, "flexpsctl tls issue %s renewed --role %s --output renewed", authority, role);
+    command_run(0, "!mv renewed/ca.pem renewed/cert.pem renewed/key.pem %s", folder);
+}
+
+void tls_cluster_trust(const char *folder, const char *authority, const char *second)
+{
+    test_write(test_format("%s/ca.pem", folder),
+               test_format("%s%s", test_read(test_format("%s/ca.pem", authority)),
+                           second != NULL ? test_read(test_format("%s/ca.pem", second)) : ""));
+}
+
 static const char *logged_url(const struct command *server, const char *scheme)
 {
     const char *url = strstr(test_read(server->err_path), test_format(" %s://", scheme)) + 1;

@@ -10,6 +10,12 @@
 /* Makes the authority "ca", and from it the folders "server", "worker" and "user". */
 void tls_cluster_issue_certificates(void);
 
+/* Issues a certificate from the authority, and copies its files over those in `folder`. */
+void tls_cluster_renew(const char *authority, const char *role, const char *folder);
+
+/* Makes the holder of `folder` trust one authority, or also a second unless that is NULL. */
+void tls_cluster_trust(const char *folder, const char *authority, const char *second);
+
 struct tls_cluster {
     struct cluster cluster;
     const char *tls_url;
