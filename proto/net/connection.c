@@ -9,13 +9,15 @@
 
 enum {
     INBOX_BYTES = 4096,             /* a small message arrives in one read */
-    TLS_BATCH_BYTES = 240 * 1024,   /* of a large message, for each thread switch */
     QUICK_WRITE_BYTES = 128 * 1024, /* larger writes are left to nng's threads */
+    MAX_INBOX_BYTES = 512 * 1024,   /* for a large message under TLS */
+    MAX_BATCHES_IN_A_ROW = 8,       /* of TLS records; then other connections get nng's thread */
 };
 
 struct fps_connection {
     nng_stream *stream;
     nng_aio *reading, *writing, *quick_write;
+    nng_aio *quick_read; /* only with TLS */
     _Atomic bool closed;
 
     /* Used only by the reading side: */
@@ -41,24 +43,6 @@ static void launch(fps_connection *connection, void (*operation)(nng_stream *, n
         nng_aio_cancel(aio);
 }
 
-static fps_frame *next_plain(fps_connection *connection)
-{
-    return g_queue_pop_head(&connection->outbox);
-}
-
-static fps_frame *next_encrypted(fps_connection *connection)
-{
-    fps_frame *frame = g_queue_peek_head(&connection->outbox);
-    if (frame != NULL) {
-        fps_frame_advance(frame, fps_tls_encrypt(connection->tls, frame->spans[0].iov_buf,
-                                                 MIN(frame->spans[0].iov_len, TLS_BATCH_BYTES)));
-        if (frame->left_bytes == 0)
-            fps_frame_free(g_queue_pop_head(&connection->outbox));
-    }
-    GByteArray *records = fps_tls_take_output(connection->tls);
-    return records != NULL ? fps_frame_taking(g_byte_array_free_to_bytes(records)) : NULL;
-}
-
 /* Whether there is something to write and no other thread is writing. If so, the caller must write
  * it. */
 static bool claim_write(fps_connection *connection)
@@ -66,7 +50,9 @@ static bool claim_write(fps_connection *connection)
     if (connection->is_writing || connection->closed)
         return false;
     if (connection->in_flight == NULL)
-        connection->in_flight = (connection->tls != NULL ? next_encrypted : next_plain)(connection);
+        connection->in_flight = connection->tls != NULL
+                                    ? fps_frames_encrypt(&connection->outbox, connection->tls)
+                                    : g_queue_pop_head(&connection->outbox);
     connection->is_writing = connection->in_flight != NULL;
     return connection->is_writing;
 }
@@ -80,29 +66,31 @@ static void lock_after_write(fps_connection *connection, size_t size_bytes)
     connection->is_writing = false;
 }
 
-/* Writes what the kernel accepts without blocking. The aio has no callback, so no other thread is
+/* Transfers what the kernel can without blocking. The aio has no callback, so no other thread is
  * woken. */
-static size_t try_write(fps_connection *connection)
+static size_t try_now(fps_connection *connection, void (*operation)(nng_stream *, nng_aio *),
+                      nng_aio *aio)
 {
-    fps_frame_set_iov(connection->in_flight, connection->quick_write);
-    nng_stream_send(connection->stream, connection->quick_write);
-    nng_aio_cancel(connection->quick_write);
-    nng_aio_wait(connection->quick_write);
-    return nng_aio_result(connection->quick_write) == 0 ? nng_aio_count(connection->quick_write)
-                                                        : 0;
+    operation(connection->stream, aio);
+    nng_aio_cancel(aio);
+    nng_aio_wait(aio);
+    return nng_aio_result(aio) == 0 ? nng_aio_count(aio) : 0;
 }
 
-/* Sends the queued frames, or starts to. Call with the lock held; this releases it. */
-static void write_and_unlock(fps_connection *connection)
+/* Sends the queued frames, or starts to. This thread makes up to `large_writes` itself. Call with
+ * the lock held; this releases it. */
+static void write_and_unlock(fps_connection *connection, unsigned large_writes)
 {
     for (size_t written = 1; claim_write(connection); lock_after_write(connection, written)) {
         g_mutex_unlock(&connection->lock);
-        if (written == 0 || connection->in_flight->left_bytes > QUICK_WRITE_BYTES) {
+        if (written == 0 ||
+            (connection->in_flight->left_bytes > QUICK_WRITE_BYTES && large_writes-- == 0)) {
             fps_frame_set_iov(connection->in_flight, connection->writing);
             launch(fps_connection_ref(connection), nng_stream_send, connection->writing);
             return;
         }
-        written = try_write(connection);
+        fps_frame_set_iov(connection->in_flight, connection->quick_write);
+        written = try_now(connection, nng_stream_send, connection->quick_write);
     }
     g_mutex_unlock(&connection->lock);
 }
@@ -115,7 +103,7 @@ static void on_written(void *data)
         return;
     }
     lock_after_write(connection, nng_aio_count(connection->writing));
-    write_and_unlock(connection);
+    write_and_unlock(connection, connection->tls != NULL ? MAX_BATCHES_IN_A_ROW : 0);
 }
 
 static bool parse_plain(fps_connection *connection, size_t size_bytes, GError **error)
@@ -140,24 +128,48 @@ static bool parse_encrypted(fps_connection *connection, size_t size_bytes, GErro
         g_mutex_lock(&connection->lock);
         ssize_t part =
             fps_tls_decrypt(connection->tls, &input, parser->next, parser->wanted_bytes, error);
-        write_and_unlock(connection); /* the next handshake step, or frames that waited for it */
+        write_and_unlock(connection, 0); /* the next handshake step, or frames that waited for it */
         if (part <= 0 || !fps_parser_advance(parser, (size_t)part, &connection->options, error))
             return part == 0;
     }
 }
 
-static void read_more(fps_connection *connection)
+/* The inbox grows for a large message under TLS, and shrinks before a wait for the next. */
+static void aim_read(fps_connection *connection, nng_aio *aio)
 {
     const struct fps_parser *parser = &connection->parser;
     bool plain = connection->tls == NULL;
-    size_t inbox_bytes =
-        !plain && parser->wanted_bytes > INBOX_BYTES ? TLS_BATCH_BYTES : INBOX_BYTES;
-    if (inbox_bytes != connection->inbox_bytes) {
+    size_t inbox_bytes = !plain && parser->wanted_bytes > INBOX_BYTES
+                             ? MIN(parser->wanted_bytes + INBOX_BYTES, MAX_INBOX_BYTES)
+                             : INBOX_BYTES;
+    if (inbox_bytes > connection->inbox_bytes ||
+        (inbox_bytes < connection->inbox_bytes && aio == connection->reading &&
+         parser->stage != FPS_AT_BODY)) {
         g_free(connection->inbox);
         connection->inbox = g_malloc(connection->inbox_bytes = inbox_bytes);
     }
-    nng_iov spans[] = {{parser->next, parser->wanted_bytes}, {connection->inbox, inbox_bytes}};
-    nng_aio_set_iov(connection->reading, plain ? 2 : 1, plain ? spans : spans + 1);
+    nng_iov spans[] = {{parser->next, parser->wanted_bytes},
+                       {connection->inbox, connection->inbox_bytes}};
+    nng_aio_set_iov(aio, plain ? 2 : 1, plain ? spans : spans + 1);
+}
+
+/* During large messages, more has usually arrived while one batch was decrypted. */
+static bool parse_batches(fps_connection *connection, size_t size_bytes, GError **error)
+{
+    for (unsigned batches = 1; size_bytes > 0; batches++) {
+        if (!parse_encrypted(connection, size_bytes, error))
+            return false;
+        if (size_bytes < INBOX_BYTES || batches == MAX_BATCHES_IN_A_ROW || connection->closed)
+            break;
+        aim_read(connection, connection->quick_read);
+        size_bytes = try_now(connection, nng_stream_recv, connection->quick_read);
+    }
+    return true;
+}
+
+static void read_more(fps_connection *connection)
+{
+    aim_read(connection, connection->reading);
     int64_t left_ms = (connection->options.deadline_us - g_get_monotonic_time()) / FPS_US_PER_MS;
     nng_aio_set_timeout(connection->reading, connection->options.deadline_us != 0
                                                  ? (nng_duration)MAX(left_ms, 1)
@@ -174,7 +186,7 @@ static bool handle_read(fps_connection *connection, GError **error)
     if (result != 0 || connection->closed)
         return fps_fail(error, FPS_UNREACHABLE, "the connection was lost");
     size_t size_bytes = nng_aio_count(connection->reading);
-    return (connection->tls != NULL ? parse_encrypted : parse_plain)(connection, size_bytes, error);
+    return (connection->tls != NULL ? parse_batches : parse_plain)(connection, size_bytes, error);
 }
 
 static void on_read(void *data)
@@ -202,6 +214,8 @@ fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connecti
     fps_nng_must(nng_aio_alloc(&connection->reading, on_read, connection));
     fps_nng_must(nng_aio_alloc(&connection->writing, on_written, connection));
     fps_nng_must(nng_aio_alloc(&connection->quick_write, NULL, NULL));
+    if (connection->tls != NULL)
+        fps_nng_must(nng_aio_alloc(&connection->quick_read, NULL, NULL));
     g_queue_push_tail(&connection->outbox, fps_greeting_new(options->protocol));
     return connection;
 }
@@ -211,7 +225,7 @@ void fps_connection_start(fps_connection *connection)
     g_mutex_lock(&connection->lock);
     if (connection->tls != NULL) /* a client's handshake begins with nothing read */
         fps_tls_decrypt(connection->tls, &(struct fps_tls_input){0}, NULL, 0, NULL);
-    write_and_unlock(connection);
+    write_and_unlock(connection, 0);
     read_more(fps_connection_ref(connection));
 }
 
@@ -229,7 +243,7 @@ void fps_connection_send(fps_connection *connection, uint32_t id, fps_frame *fra
         fps_frame_free(frame);
     else
         g_queue_push_tail(&connection->outbox, frame);
-    write_and_unlock(connection);
+    write_and_unlock(connection, 0);
 }
 
 unsigned fps_connection_backlog(fps_connection *connection)
@@ -256,6 +270,7 @@ static void clear(void *data)
     nng_aio_reap(connection->reading);
     nng_aio_reap(connection->writing);
     nng_aio_free(connection->quick_write);
+    g_clear_pointer(&connection->quick_read, nng_aio_free);
     nng_stream_free(connection->stream);
     g_clear_pointer(&connection->tls, fps_tls_session_free);
     fps_parser_clear(&connection->parser);

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    TLS_BATCH_BYTES = 496 * 1024 /* its records fit in 512 KiB */
+};
+
 void fps_nng_must(int result)
 {
     if (result != 0)
@@ -73,7 +77,7 @@ fps_frame *fps_frame_of(const void *data, size_t size_bytes)
     return frame;
 }
 
-fps_frame *fps_frame_taking(GBytes *bytes)
+static fps_frame *frame_taking(GBytes *bytes)
 {
     fps_frame *frame = g_new0(fps_frame, 1);
     add_borrowed(frame, 0, bytes);
@@ -114,4 +118,20 @@ void fps_frame_set_prefix(fps_frame *frame, bool over_ipc, uint32_t id)
     prepend(frame, frame->left_bytes, FPS_LENGTH_BYTES);
     if (over_ipc)
         prepend(frame, FPS_IPC_MARK, 1);
+}
+
+/* A batch stays in the CPU's cache, and the peer decrypts it while we encrypt the next. */
+fps_frame *fps_frames_encrypt(GQueue *frames, fps_tls_session *tls)
+{
+    size_t room_bytes = TLS_BATCH_BYTES, taken_bytes = 1;
+    for (; room_bytes > 0 && taken_bytes > 0 && frames->head != NULL; room_bytes -= taken_bytes) {
+        fps_frame *frame = frames->head->data;
+        taken_bytes =
+            fps_tls_encrypt(tls, frame->spans[0].iov_buf, MIN(frame->spans[0].iov_len, room_bytes));
+        fps_frame_advance(frame, taken_bytes);
+        if (frame->left_bytes == 0)
+            fps_frame_free(g_queue_pop_head(frames));
+    }
+    GByteArray *records = fps_tls_take_output(tls);
+    return records != NULL ? frame_taking(g_byte_array_free_to_bytes(records)) : NULL;
 }

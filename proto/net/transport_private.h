@@ -47,9 +47,6 @@ static inline void fps_frame_set_iov(const fps_frame *frame, nng_aio *aio)
 
 /* A frame that holds a copy of these bytes. */
 fps_frame *fps_frame_of(const void *data, size_t size_bytes);
-
-/* A frame that takes ownership of `bytes`. It has no headroom, so it cannot be given a prefix. */
-fps_frame *fps_frame_taking(GBytes *bytes);
 void fps_frame_free(fps_frame *frame);
 
 /* Records that `size_bytes` more have been sent. */
@@ -57,6 +54,10 @@ void fps_frame_advance(fps_frame *frame, size_t size_bytes);
 
 /* Puts the length in front, and then `id` unless that is 0. */
 void fps_frame_set_prefix(fps_frame *frame, bool over_ipc, uint32_t id);
+
+/* Encrypts a batch from the start of `frames`, and frees those that it uses up. Returns all records
+ * that the session has to send, or NULL. */
+fps_frame *fps_frames_encrypt(GQueue *frames, fps_tls_session *tls);
 
 /* connection.c: whole messages over one connection */
 

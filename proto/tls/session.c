@@ -151,21 +151,27 @@ static void explain_refusal(const fps_tls_session *session, GError **error)
         fps_set_error(error, FPS_DENIED, "the TLS handshake failed: %s", fps_openssl_take_error());
 }
 
+static bool has_input(const fps_tls_session *session)
+{
+    return session->input->size_bytes > 0 || fps_openssl.SSL_pending(session->ssl) > 0;
+}
+
 static bool read_some(fps_tls_session *session, uint8_t *out, size_t size_bytes, size_t *read_bytes)
 {
     session->needs_input = false;
     if (session->state == HANDSHAKING) {
-        fps_openssl.ERR_clear_error();
+        fps_openssl.ERR_clear_error(); /* explain_refusal reads the first one */
         if (fps_openssl.SSL_do_handshake(session->ssl) != 1)
             return session->needs_input;
         if (session->tls->side == FPS_TLS_LISTENS)
             session->state = OPEN;
     }
-    if (session->input->size_bytes == 0 && fps_openssl.SSL_pending(session->ssl) == 0)
-        return true;
-    if (!fps_openssl.SSL_read_ex(session->ssl, out, size_bytes, read_bytes))
-        return session->needs_input;
-    session->state = OPEN;
+    for (size_t part = 0; *read_bytes < size_bytes && has_input(session); *read_bytes += part) {
+        if (!fps_openssl.SSL_read_ex(session->ssl, out + *read_bytes, size_bytes - *read_bytes,
+                                     &part))
+            return session->needs_input;
+        session->state = OPEN;
+    }
     return true;
 }
 

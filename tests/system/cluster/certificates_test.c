@@ -33,7 +33,7 @@ static const char *start_server(struct command **server, const char *options)
                        word_after(*server, "listening on "));
 }
 
-START_TEST(folders_of_the_first_release_work_and_its_authority_still_issues)
+START_TEST(folders_made_with_mbedtls_work_and_their_authority_still_issues)
 {
     command_run(0, "!cp -r --no-preserve=mode %s/. .", test_source_path("tests/fixtures/tls-1"));
     struct command *server;
@@ -218,7 +218,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("certificates");
     TCase *replacing = system_case(suite, "replacing");
-    tcase_add_test(replacing, folders_of_the_first_release_work_and_its_authority_still_issues);
+    tcase_add_test(replacing, folders_made_with_mbedtls_work_and_their_authority_still_issues);
     tcase_add_test(replacing, the_authority_is_replaced_under_running_daemons);
     tcase_add_test(replacing, a_half_replaced_folder_keeps_the_old_certificate_and_is_logged_once);
     tcase_add_test(replacing, a_dialler_keeps_its_certificate_while_the_folder_is_half_replaced);
