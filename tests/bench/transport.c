@@ -102,7 +102,7 @@ static void measure_calls(void)
         memset(g_malloc(FPS_MAX_PAYLOAD_BYTES), 1, FPS_MAX_PAYLOAD_BYTES), FPS_MAX_PAYLOAD_BYTES);
     g_autoptr(GBytes) few = g_bytes_new_from_bytes(chunk, 0, 64);
     struct bench_samples small[KINDS] = {0}, large[KINDS] = {0};
-    for (size_t turn = 0; turn < TURNS * KINDS; turn++) {
+    for (size_t turn = 0; turn < (size_t)TURNS * KINDS; turn++) {
         time_calls(clients[turn % KINDS], few, SMALL_CALLS, &small[turn % KINDS]);
         time_calls(clients[turn % KINDS], chunk, CHUNK_CALLS, &large[turn % KINDS]);
     }
@@ -129,7 +129,7 @@ static void time_tables(flexps_table *tables[KINDS])
     for (size_t i = 0; i < DENSE_CELLS; i++)
         values[i] = (float)(i % 1000);
     struct bench_samples pushes[KINDS] = {0}, pulls[KINDS] = {0}, small[KINDS] = {0};
-    for (size_t turn = 0; turn < TURNS * KINDS; turn++) {
+    for (size_t turn = 0; turn < (size_t)TURNS * KINDS; turn++) {
         size_t kind = turn % KINDS;
         bench_add(&pushes[kind], time_rows(tables[kind], DENSE_CELLS, values, true));
         bench_add(&pulls[kind], time_rows(tables[kind], DENSE_CELLS, pulled, false));

@@ -17,7 +17,7 @@
 
 static _Atomic bool slow_lookup_began, slow_lookup_may_end;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's names */
 __typeof__(getaddrinfo) __real_getaddrinfo, __wrap_getaddrinfo;
 
 int __wrap_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
@@ -33,7 +33,7 @@ int __wrap_getaddrinfo(const char *host, const char *service, const struct addri
             found = &(*found)->ai_next;
     return 0;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 
 enum obstacle {
     REFUSES,

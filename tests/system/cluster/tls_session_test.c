@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #define TEXT "sixteen letters."
+#define DAY_SECONDS INT64_C(86400)
 
 enum {
     TEXT_BYTES = sizeof TEXT - 1,
     RECORD_BYTES = TEXT_BYTES + 22, /* under TLS 1.3; TLS 1.2 adds 29 bytes, or 21 with ChaCha20 */
-    DAY_SECONDS = 86400,
 };
 
 struct pair {
