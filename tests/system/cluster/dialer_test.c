@@ -4,6 +4,7 @@
 #include "proto/rpc/client.h"
 #include "proto/rpc/service.h"
 #include "tests/support/system/tls_cluster.h"
+#include "tests/support/users.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -77,13 +78,14 @@ static void accept_call(G_GNUC_UNUSED void *self, fps_request *request)
 /* A silent address is given up only after as long as this deadline. */
 START_TEST(a_call_reaches_the_last_address_within_its_deadline)
 {
-    struct fps_tokens tokens = {0};
-    fps_service *service = fps_service_new(&tokens);
+    g_autoptr(fps_users) users = test_users();
+    fps_service *service = fps_service_new(users, NULL);
     fps_service_route(service, FPS_STORE_PUT, NULL, accept_call, NULL);
     const char *url = listen_behind_obstacle(fps_service_socket(service), _i);
     fps_socket_serve(fps_service_socket(service));
     fps_client *client = fps_client_new(
-        url, &(struct fps_credentials){true, .tls_dir = fps_address_is_tls(url) ? "user" : NULL});
+        url, &(struct fps_credentials){true, test_token(FPS_ROLE_USER),
+                                       .tls_dir = fps_address_is_tls(url) ? "user" : NULL});
     g_autoptr(GError) error = NULL;
     assert_ok(fps_client_call(client, FPS_STORE_PUT, NULL, NULL, FPS_QUICK_MS, &error), error);
     fps_client_free(client);
