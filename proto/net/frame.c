@@ -86,7 +86,7 @@ static fps_frame *frame_taking(GBytes *bytes)
 
 void fps_frame_free(fps_frame *frame)
 {
-    for (size_t i = 0; i < FPS_MAX_WIRE_IOVS; i++)
+    for (size_t i = 0; i < FPS_MAX_WIRE_IOVS && frame->borrowed[i] != NULL; i++)
         g_bytes_unref(frame->borrowed[i]);
     g_free(frame);
 }

@@ -18,9 +18,14 @@ enum {
 };
 
 enum {
-    TURNS = 40,
-    SMALL_CALLS = 500, /* in a turn */
-    CHUNK_CALLS = 8,
+    TURNS = 40 * KINDS,
+    CHUNK_CALLS = 8, /* in a turn */
+
+    /* A round trip takes thrice as long for a while when the kernel moves threads apart. Short
+     * turns give each address its share of those. */
+    SMALL_TURNS = 2000 * KINDS,
+    SMALL_CALLS = 10,
+
     DENSE_CELLS = 1 << 24,
 };
 
@@ -102,10 +107,10 @@ static void measure_calls(void)
         memset(g_malloc(FPS_MAX_PAYLOAD_BYTES), 1, FPS_MAX_PAYLOAD_BYTES), FPS_MAX_PAYLOAD_BYTES);
     g_autoptr(GBytes) few = g_bytes_new_from_bytes(chunk, 0, 64);
     struct bench_samples small[KINDS] = {0}, large[KINDS] = {0};
-    for (size_t turn = 0; turn < (size_t)TURNS * KINDS; turn++) {
+    for (size_t turn = 0; turn < SMALL_TURNS; turn++)
         time_calls(clients[turn % KINDS], few, SMALL_CALLS, &small[turn % KINDS]);
+    for (size_t turn = 0; turn < TURNS; turn++)
         time_calls(clients[turn % KINDS], chunk, CHUNK_CALLS, &large[turn % KINDS]);
-    }
     report_time("a call of 64 bytes", small, 1.2);
     report_rate("calls of 4 MiB, one by one", FPS_MAX_PAYLOAD_BYTES, large, 0.5);
     for (size_t kind = 0; kind < KINDS; kind++)
@@ -129,15 +134,16 @@ static void time_tables(flexps_table *tables[KINDS])
     for (size_t i = 0; i < DENSE_CELLS; i++)
         values[i] = (float)(i % 1000);
     struct bench_samples pushes[KINDS] = {0}, pulls[KINDS] = {0}, small[KINDS] = {0};
-    for (size_t turn = 0; turn < (size_t)TURNS * KINDS; turn++) {
+    for (size_t turn = 0; turn < TURNS; turn++) {
         size_t kind = turn % KINDS;
         bench_add(&pushes[kind], time_rows(tables[kind], DENSE_CELLS, values, true));
         bench_add(&pulls[kind], time_rows(tables[kind], DENSE_CELLS, pulled, false));
         if (pulled[DENSE_CELLS - 1] != (float)(turn + 1) * values[DENSE_CELLS - 1])
             bench_die("the dense sums are wrong");
-        for (int call = 0; call < SMALL_CALLS; call++)
-            bench_add(&small[kind], time_rows(tables[kind], 16, values, true));
     }
+    for (size_t turn = 0; turn < SMALL_TURNS; turn++)
+        for (int call = 0; call < SMALL_CALLS; call++)
+            bench_add(&small[turn % KINDS], time_rows(tables[turn % KINDS], 16, values, true));
     report_time("a push of 16 values", small, 1.2);
     report_rate("a dense push of 64 MiB", DENSE_CELLS * sizeof *values, pushes, 0.5);
     report_rate("a dense pull of 64 MiB", DENSE_CELLS * sizeof *values, pulls, 0.5);
