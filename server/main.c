@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/os/sd_notify.h"
+#include "proto/tls/tls.h"
 #include "server/federation/replica.h"
 #include "server/server.h"
 #include "server/table/shard_registry.h"
@@ -34,6 +35,8 @@ static void shut_down(fps_server *server)
 static int serve(const void *data)
 {
     const struct fps_server_config *config = data;
+    G_GNUC_UNUSED g_autoptr(fps_tls_watch) watch =
+        fps_tls_watch_start(config->tls_dir, FPS_TLS_LISTENS);
     if (config->local_member != NULL)
         return fps_replica_main(config);
     g_autoptr(GError) error = NULL;

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/os/sd_notify.h"
+#include "proto/tls/tls.h"
 #include "worker/coordinator_client.h"
 #include "worker/federation/site_main.h"
 #include "worker/plugin/child.h"
@@ -31,6 +32,8 @@ static void hand_over_state(fps_coordinator_client *client, double seconds)
 static int serve(const void *data)
 {
     const struct fps_worker_config *config = data;
+    G_GNUC_UNUSED g_autoptr(fps_tls_watch) watch =
+        fps_tls_watch_start(config->tls_dir, FPS_TLS_DIALS);
     if (config->local_member != NULL)
         return fps_site_main(config);
     g_autoptr(GError) error = NULL;

@@ -35,6 +35,10 @@ static void print_status(const json_t *status)
         if (json_is_string(json_array_get(urls, i)))
             fps_print_field("listening", "%s", json_string_value(json_array_get(urls, i)));
     fps_print_field("events", "%s", fps_json_text_at(status, "events_listen"));
+    if (fps_json_at(status, "certificate.advice") != NULL)
+        fps_print_field("warning", "the server's certificate %s; %s",
+                        fps_json_text_at(status, "certificate.text"),
+                        fps_json_text_at(status, "certificate.advice"));
     const json_t *servers = fps_json_at(status, "servers");
     for (size_t i = 1; i < json_array_size(servers); i++) {
         const json_t *server = json_array_get(servers, i);

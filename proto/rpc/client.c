@@ -279,7 +279,7 @@ static fps_channel *await_channel(fps_client *client, int deadline_ms, GError **
         ;
     if (client->current->up)
         return fps_channel_ref(client->current->channel);
-    if (dial_error_of(client) != NULL)
+    if (dial_error_of(client) != NULL && !client->closed)
         g_propagate_error(error, g_error_copy(dial_error_of(client)));
     else
         fps_set_error(error, FPS_UNREACHABLE, "no answer in %.3g s", wait_ms / 1000.0);

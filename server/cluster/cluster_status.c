@@ -3,6 +3,7 @@
 #include "server/cluster/cluster_status.h"
 
 #include "common/base/clock.h"
+#include "proto/tls/tls.h"
 #include "server/backup/backup_service.h"
 #include "server/verify/verify_service.h"
 
@@ -44,7 +45,7 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
         running += fps_live_job_is_running(jobs->pdata[i]);
-    return json_pack("{ss si so so so so so si si s{si si} s{so so} so so so}", "version",
+    return json_pack("{ss si so so so so so si si s{si si} s{so so} so so so so}", "version",
                      PACKAGE_VERSION, "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
                      "memory_bytes", fps_json_count(server->job_memory_bytes), "servers",
@@ -54,7 +55,8 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
                      "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",
                      fps_json_count(server->disk_size_bytes), "term", fps_json_count(server->term),
                      "storage", fps_verify_service_json(server->verify_service),
-                     "backup_age_seconds", backup_age_json(server));
+                     "backup_age_seconds", backup_age_json(server), "certificate",
+                     fps_tls_listener_json(server->config->tls_dir));
 }
 
 struct usage {

@@ -1,6 +1,7 @@
 #include "server/federation/replica_threads.h"
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "proto/federation/replica_set.h"
 #include "server/long_poll.h"
 
@@ -14,6 +15,7 @@ struct peer {
     fps_replica_threads *threads;
     size_t index;
     GThread *reader, *fetcher;
+    bool is_refused; /* only the reader uses this */
 };
 
 struct fps_replica_threads {
@@ -81,9 +83,20 @@ static void *run_timer(void *data)
     return NULL;
 }
 
+/* A peer that is down needs no word, but a wrong certificate or key lasts until someone acts. */
+static void log_refusal_once(struct peer *peer, const GError *error)
+{
+    bool is_refused = fps_error_status(error) == FPS_DENIED;
+    if (is_refused && !peer->is_refused)
+        fps_log("replica %s: %s",
+                peer->threads->replicas->local_member->members.all.at[peer->index].name,
+                error->message);
+    peer->is_refused = is_refused;
+}
+
 static void *read_log(void *data)
 {
-    const struct peer *peer = data;
+    struct peer *peer = data;
     fps_replica_threads *threads = peer->threads;
     uint64_t height = 0, idle = 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
@@ -100,6 +113,7 @@ static void *read_log(void *data)
                                     &follow_reply, &error) ||
             idle > MAX_IDLE_REPLIES)
             g_usleep(PAUSE_MS * FPS_US_PER_MS);
+        log_refusal_once(peer, error);
         g_mutex_lock(&threads->lock);
         idle = fps_replica_job_receive_reply(threads->replica_job, peer->index, &follow_reply)
                    ? 0

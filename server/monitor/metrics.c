@@ -16,6 +16,8 @@ static const struct metric {
 } metrics[] = {
     {"flexps_build_info", "process", "version role", NULL, "The server's version and role."},
     {"flexps_open_runs", "process", "", "runs", "Jobs and tables of which this server holds shards."},
+    {"flexps_certificate_expiry_time_seconds", "process", "", "certificate.expires_unix",
+     "When its certificate or that one's authority expires, in Unix time."},
     {"process_start_time_seconds", "process", "", "started", "When it started, in Unix time."},
     {"process_cpu_seconds_total", "process", "", "cpu_seconds", "CPU time that it has used."},
     {"process_resident_memory_bytes", "process", "", "resident_bytes", "Memory that it holds."},

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "proto/tls/tls.h"
 #include "server/cluster/cluster_status.h"
 #include "server/cluster/shard_server.h"
 #include "server/monitor/event_counts.h"
@@ -106,12 +107,13 @@ static uint64_t open_descriptors(void)
 static json_t *process_json(const fps_monitor *monitor)
 {
     const fps_server *server = monitor->server;
-    return json_pack("{s{ss ss sf sf so so so}}", "process", "version", server->platform.version,
+    return json_pack("{s{ss ss sf sf so so so so}}", "process", "version", server->platform.version,
                      "role", server->config->join != NULL ? "shards" : "coordinator", "started",
                      monitor->started_unix, "cpu_seconds", fps_process_seconds(), "resident_bytes",
                      fps_json_count(resident_bytes()), "descriptors",
                      fps_json_count(open_descriptors()), "runs",
-                     fps_json_count(fps_shard_registry_count(server->shards)));
+                     fps_json_count(fps_shard_registry_count(server->shards)), "certificate",
+                     fps_tls_listener_json(server->config->tls_dir));
 }
 
 static const char *problem_of(const fps_server *server)
