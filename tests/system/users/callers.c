@@ -102,17 +102,17 @@ static const char *url_of(const struct callers *callers, enum target target)
 static void prove(const struct callers *callers, enum caller caller, enum target target,
                   fps_channel *channel)
 {
-    struct fps_credentials credentials = {.has_token = caller != MEMBER};
+    bool is_over_tcp = !callers->by_uid && (target == COORDINATOR || target == SHARD_SERVER);
+    if ((callers->by_uid && caller != MEMBER) || (caller == ADMIN && target == LOCAL_SERVER) ||
+        (caller == NOBODY && is_over_tcp))
+        return;
+    struct fps_credentials credentials = {.has_token = true};
     if (caller == MEMBER)
         credentials = (struct fps_credentials){.identity = &callers->member,
                                                .server_key = callers->replica.key};
-    else if (callers->by_uid || (caller == ADMIN && target == LOCAL_SERVER))
-        return;
-    else if (caller != NOBODY)
+    else
         ck_assert(fps_token_load(identity_token_path(&callers->cluster, caller_name(caller)),
                                  &credentials.token, NULL));
-    else if (target == COORDINATOR || target == SHARD_SERVER)
-        return;
     g_autoptr(GError) error = NULL;
     fps_channel_authenticate(channel, url_of(callers, target), &credentials, &error);
     ck_assert(error == NULL || fps_error_status(error) == FPS_DENIED);

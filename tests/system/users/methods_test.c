@@ -119,18 +119,26 @@ static void try_every_method(bool by_uid)
     scene_clear(&scene);
 }
 
+static enum fps_status pull_from_job(struct scene *scene, enum caller caller, enum target target)
+{
+    struct outcome outcome =
+        attempt(&(struct trial){scene, FPS_TABLE_PULL, caller, target},
+                &(struct rule){.request = &(struct fps_pull){scene->run, .any_round = true}});
+    enum fps_status status = fps_error_status(outcome.error);
+    clear_outcome(&outcome);
+    return status;
+}
+
 /* The rules name a client's table. Whatever is shared, users never reach those of a job. */
 START_TEST(a_jobs_tables_are_closed_to_users_who_know_its_run)
 {
     struct scene scene;
     scene_start(&scene, false);
-    struct rule pull = {.request = &(struct fps_pull){scene.run, .any_round = true}};
-    for (unsigned caller = OWNER; caller <= WORKER; caller <<= 1) {
-        struct trial trial = {&scene, FPS_TABLE_PULL, caller, COORDINATOR};
-        struct outcome outcome = attempt(&trial, &pull);
-        expect(fps_error_status(outcome.error) == (caller == WORKER ? FPS_OK : FPS_STALE), &trial,
-               "only a worker should be served", &outcome);
-        clear_outcome(&outcome);
+    AWAIT(pull_from_job(&scene, WORKER, COORDINATOR) == FPS_OK ||
+          pull_from_job(&scene, WORKER, SHARD_SERVER) == FPS_OK);
+    for (unsigned caller = OWNER; caller <= WRITER; caller <<= 1) {
+        ck_assert_int_eq(pull_from_job(&scene, caller, COORDINATOR), FPS_STALE);
+        ck_assert_int_eq(pull_from_job(&scene, caller, SHARD_SERVER), FPS_STALE);
     }
     scene_clear(&scene);
 }

@@ -120,7 +120,7 @@ static uint64_t fill(flexps_table *table)
 {
     uint64_t rows = 0;
     flexps_status status;
-    while ((status = push_batch(table, rows)) == FLEXPS_OK && rows * ROW_BYTES < 2 * QUOTA_BYTES)
+    while ((status = push_batch(table, rows)) == FLEXPS_OK && rows * ROW_BYTES <= QUOTA_BYTES)
         rows += BATCH_ROWS;
     assert_status(status, FLEXPS_FULL, "the quota of ada");
     return rows;

@@ -19,6 +19,7 @@ static void remove_extra_server(struct scene *scene)
                                FPS_BULK_MS, NULL));
 }
 
+/* NOLINTNEXTLINE(readability-function-size): it is one table, which needs the scene's values */
 void rules_apply(const struct trial *trial,
                  void (*run)(const struct trial *trial, const struct rule *rule))
 {

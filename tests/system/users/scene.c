@@ -165,6 +165,7 @@ void scene_start(struct scene *scene, bool by_uid)
     name_next_worker(scene);
     scene_replace_running_job(scene);
     scene_replace_failed_job(scene);
+    await_state(scene, scene->running, "running");
     scene_replace_table(scene);
 }
 
