@@ -97,7 +97,16 @@ static bool find(const fps_ctl *ctl, struct original *original, GError **error)
     return false;
 }
 
-/* An output folder stands for the run that wrote it. A job's name has no "/". */
+/* Whether it has the form of an id, a name or OWNER/NAME, rather than of a mistyped path. */
+static bool may_name_job(const char *given)
+{
+    g_auto(GStrv) parts = g_strsplit(given, "/", -1);
+    return g_strv_length(parts) < 2 ||
+           (g_strv_length(parts) == 2 && fps_check_user_name(parts[0], NULL) && *parts[1] != '\0' &&
+            !g_str_has_suffix(given, ".tar"));
+}
+
+/* An output folder stands for the run that wrote it. */
 static bool read_argument(const char *given, struct original *original, GError **error)
 {
     bool is_folder = g_file_test(given, G_FILE_TEST_IS_DIR);
@@ -107,7 +116,7 @@ static bool read_argument(const char *given, struct original *original, GError *
     original->reference = g_strdup(summary != NULL ? fps_json_text_at(summary, "id") : given);
     if (summary != NULL && *original->reference == '\0')
         return fps_fail(error, FPS_INVALID, "%s is not from a recorded run", given);
-    return original->bundled || summary != NULL || strchr(given, '/') == NULL ||
+    return original->bundled || summary != NULL || may_name_job(given) ||
            fps_fail(error, FPS_NOT_FOUND, "%s: no such bundle or output folder", given);
 }
 

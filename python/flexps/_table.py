@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._errors import Forked, Invalid, NotFound
+from ._errors import Denied, Forked, Invalid, NotFound
 from ._native import Handle, check, choice, count, library
 from ._ticket import Ticket
 
@@ -174,9 +174,9 @@ class Table:
         Ticket(self._start(library.flexps_flush), None, None).wait()
 
     def _save(self) -> None:
-        """Flushes, unless it has been closed or dropped, or a step in barrier mode is under way."""
+        """Flushes, unless it is closed, dropped or read-only, or a barrier step is under way."""
         if self._has_pushed:
-            with suppress(Invalid, NotFound, Forked):
+            with suppress(Invalid, NotFound, Denied, Forked):
                 self.flush()
 
     def set_rate(self, learning_rate: float) -> None:

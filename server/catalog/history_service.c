@@ -68,7 +68,14 @@ static void prune(void *self, fps_request *request)
     fps_work_queue_post(server->blocking_queue, run_pruning, server, g_memdup2(&op, sizeof op));
 }
 
-/* A copy that another user has fetched is of no use to the owner. */
+/* A copy that another user or an administrator has fetched is of no use to the owner. */
+static bool fetches_for_owner(const fps_server *server, const struct fps_principal *caller,
+                              const struct fps_submission *job)
+{
+    return fps_is_job_of(caller->users, fps_user_as_owner(caller->user), job) ||
+           (caller->role == FPS_ROLE_ADMIN && (server->config->local || !job->is_owner_proved));
+}
+
 static void set_fetched(void *self, fps_request *request)
 {
     fps_history_service *service = self;
@@ -78,7 +85,7 @@ static void set_fetched(void *self, fps_request *request)
     GError *error = NULL;
     if (fps_catalog_get_job(catalog, id, &job, &error) &&
         fps_check_job_access(&request->caller, &job.record.submission, FPS_MAY_READ, &error) &&
-        fps_job_access(&request->caller, &job.record.submission) == FPS_OWNS &&
+        fetches_for_owner(service->server, &request->caller, &job.record.submission) &&
         fps_catalog_set_fetched(catalog, id, &error))
         fps_retention_wake(service->retention);
     fps_request_finish(request, NULL, error);
