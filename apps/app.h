@@ -173,6 +173,7 @@ struct fps_app {
     uint64_t layout; /* the format version of its units and artifacts; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
+    bool computes_in_child; /* an update waits for a process, and reports its CPU time */
     /* Whether the app accepts the job's key `test`, and the options --top and --probabilities of
      * `flexpsctl predict`. Each is refused otherwise. */
     bool takes_test, takes_top, takes_probabilities;

@@ -241,6 +241,7 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
 
 const struct fps_app fps_plugin_app = {
     .name = "plugin",
+    .computes_in_child = true,
     .summary = "runs an update function of your own over a graph",
     .formats = (const char *const[]){"edges", "mtx", "adjacency", "jsonl", NULL},
     .metrics = (const char *const[]){NULL},

@@ -107,7 +107,9 @@ struct fps_table_query {
     uint64_t version; /* the latest that it has pushed or pulled */
     bool keys_only;   /* of a snapshot */
 
-    bool only_checks_spec; /* not sent: `create` makes no table */
+    /* Not sent: */
+    bool only_checks_spec; /* `create` makes no table */
+    bool only_reads;       /* so what it has seen is no news, and losses are not told just to it */
 };
 
 struct fps_table_description {

@@ -9,6 +9,7 @@
 enum {
     ABANDONED_SECONDS = 300,
     MAX_UPLOADS = 512, /* each holds a descriptor */
+    MAX_UPLOADS_OF_USER = 128,
 };
 
 struct upload {
@@ -48,6 +49,17 @@ static struct upload *begin_upload(fps_server *server, const struct fps_user *us
                : NULL;
 }
 
+/* The caller holds the lock. */
+static bool has_too_many(const fps_store_service *service, const struct fps_user *user)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(service->uploads);
+    unsigned own = 0;
+    for (const GList *link = all; link != NULL; link = link->next)
+        own += strcmp(((const struct upload *)link->data)->user, user->name) == 0;
+    return g_hash_table_size(service->uploads) >= MAX_UPLOADS ||
+           (user->role == FPS_ROLE_USER && own >= MAX_UPLOADS_OF_USER);
+}
+
 static struct upload *claim_upload(fps_store_service *service, const struct fps_user *user,
                                    const struct fps_blob_chunk *chunk, GError **error)
 {
@@ -56,7 +68,7 @@ static struct upload *claim_upload(fps_store_service *service, const struct fps_
     bool is_foreign = found != NULL && strcmp(found->user, user->name) != 0;
     if (found != NULL && !is_foreign)
         g_hash_table_steal(service->uploads, &chunk->upload);
-    bool too_many = g_hash_table_size(service->uploads) >= MAX_UPLOADS;
+    bool too_many = found == NULL && has_too_many(service, user);
     g_mutex_unlock(&service->lock);
     if (found != NULL && !is_foreign)
         return found;
@@ -65,8 +77,8 @@ static struct upload *claim_upload(fps_store_service *service, const struct fps_
     else if (chunk->offset > 0)
         fps_set_error(error, FPS_STALE, "the upload was interrupted");
     else if (too_many)
-        fps_set_error(error, FPS_FAILED, "the server already has %d uploads under way",
-                      MAX_UPLOADS);
+        fps_set_error(error, FPS_FAILED, "the server takes %d uploads at once, and %d of one user",
+                      MAX_UPLOADS, MAX_UPLOADS_OF_USER);
     else
         return begin_upload(service->server, user, chunk, error);
     return NULL;

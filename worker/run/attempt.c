@@ -44,8 +44,12 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
                        GError **error)
 {
     struct computation computation = {session, report, 0};
-    struct fps_executor_batch batch = {fps_run_state_units(session->state), task->budget_seconds,
-                                       update_one, &computation, session->threads};
+    struct fps_executor_batch batch = {fps_run_state_units(session->state),
+                                       task->budget_seconds,
+                                       update_one,
+                                       &computation,
+                                       session->threads,
+                                       .counts_cpu_time = !session->job->app->computes_in_child};
     session->share.weight = task->owner_weight;
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();

@@ -25,6 +25,7 @@ struct batch {
     unsigned *numbers;         /* of threads; those from `running` on are free */
     GQueue paused;             /* calls */
     double ends_at_seconds;
+    double (*meter)(void); /* the clock by which it is charged */
     bool failed;
     GError *error;
     GCond ended;
@@ -45,7 +46,8 @@ struct fps_executor {
 struct call {
     fps_executor *executor;
     struct batch *batch;
-    double charged_at_seconds;
+    double checked_at_seconds; /* by the wall clock */
+    double charged_at_seconds; /* by the batch's meter */
     bool is_paused;
     GCond resumed;
 };
@@ -82,10 +84,12 @@ static bool is_yield_due(void *self)
     if (atomic_load_explicit(&executor->batch_count, memory_order_relaxed) < 2)
         return false;
     double now_seconds = fps_wall_seconds();
-    if (now_seconds - call->charged_at_seconds < CHECK_SECONDS)
+    if (now_seconds - call->checked_at_seconds < CHECK_SECONDS)
         return false;
+    call->checked_at_seconds = now_seconds;
+    double metered_seconds = call->batch->meter();
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&executor->lock);
-    charge(call, now_seconds);
+    charge(call, metered_seconds);
     const struct batch *next = executor->free_count == 0 ? next_batch(executor) : NULL;
     return next != NULL && fps_cpu_share_precedes(next->share, call->batch->share, MARGIN_SECONDS);
 }
@@ -114,8 +118,8 @@ static void pause_call(void *self)
     wake_thread(executor);
     while (call->is_paused)
         g_cond_wait(&call->resumed, &executor->lock);
-    call->charged_at_seconds = fps_wall_seconds();
     g_mutex_unlock(&executor->lock);
+    call->charged_at_seconds = call->batch->meter();
 }
 
 /* Called and returns with the lock held. */
@@ -125,14 +129,14 @@ static void run_one(fps_executor *executor, struct batch *batch)
     unsigned number = batch->numbers[batch->running++];
     g_mutex_unlock(&executor->lock);
     GError *error = NULL;
-    struct call call = {executor, batch, .charged_at_seconds = fps_wall_seconds()};
+    struct call call = {executor, batch, .charged_at_seconds = batch->meter()};
     struct fps_yielder yielder = {is_yield_due, pause_call, &call};
     fps_yield_set(&yielder);
     bool ok = batch->body(batch->context, index, number, &error);
     fps_yield_set(NULL);
-    double now_seconds = fps_wall_seconds();
+    double now_seconds = fps_wall_seconds(), metered_seconds = batch->meter();
     g_mutex_lock(&executor->lock);
-    charge(&call, now_seconds);
+    charge(&call, metered_seconds);
     if (!ok && !batch->failed) {
         batch->failed = true;
         batch->error = g_steal_pointer(&error);
@@ -219,6 +223,7 @@ bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
         numbers[t] = t;
     struct batch batch = {.share = share,
                           .threads = request->threads,
+                          .meter = request->counts_cpu_time ? fps_thread_seconds : fps_wall_seconds,
                           .numbers = numbers,
                           .body = request->body,
                           .context = request->context,

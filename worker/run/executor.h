@@ -18,6 +18,9 @@ struct fps_executor_batch {
     fps_parallel_fn *body;
     void *context;
     unsigned threads; /* the most that may run its calls at once */
+    /* The job is charged its threads' CPU time, and not the time for which they have held a slot.
+     * That spares it what other jobs' pulls and pushes take from them. */
+    bool counts_cpu_time;
 };
 
 /* Calls the body for each index below the count, in order, and returns when all have ended. At

@@ -145,9 +145,10 @@ static fps_table_run *describe(fps_named_table *table, const struct fps_table_qu
                                                   (uint64_t)(table->group.lease_us / FPS_US_PER_MS),
                                                   .spec = record->spec};
     description->saved_version = fps_table_record_saved_version(record, query->run);
-    description->losses = g_steal_pointer(&table->losses);
+    description->losses =
+        query->only_reads ? g_strdup(table->losses) : g_steal_pointer(&table->losses);
     if (query->run != table->run->id && query->version > description->saved_version &&
-        !table->has_rolled_back)
+        !table->has_rolled_back && !query->only_reads)
         fps_named_table_announce_rollback(
             table, "its folder is older than what a client has seen, as when a backup is restored");
     return fps_table_run_ref(table->run);

@@ -35,6 +35,7 @@ static bool open_table(fps_named_table *table, fps_request *request,
 {
     struct fps_table_query *query = request->body;
     query->only_checks_spec = fps_named_table_access(table, &request->caller) < FPS_OWNS;
+    query->only_reads = fps_named_table_access(table, &request->caller) < FPS_MAY_WRITE;
     if (query->only_checks_spec) {
         query->spec.memory_bytes = 0;
         query->spec.checkpoint_seconds = 0;

@@ -2,6 +2,7 @@
 
 #include "apps/lib/sort.h"
 #include "common/base/parallel.h"
+#include "proto/rpc/auth.h"
 
 static void deal_shards(fps_table_client *client, size_t servers)
 {
@@ -252,8 +253,9 @@ bool fps_table_client_snapshot_paused(fps_table_client *client, struct fps_snaps
     if (client->definition.plan == NULL && request.content == FPS_SNAPSHOT_STORED &&
         !commit_paused(client, &(struct fps_commit){.keeps_all = true}, NULL, error))
         return false;
+    /* Whoever may read the table can release a snapshot, so its id is not to be guessed. */
     *snapshot =
-        (fps_table_snapshot){++client->sequence, client->round,
+        (fps_table_snapshot){fps_unique_number(), client->round,
                              .owners = g_memdup2(client->owners, client->shardings.shards + 1)};
     snapshot->shards = request.shards != NULL ? g_bytes_ref(request.shards) : NULL;
     request.run = client->definition.run;

@@ -34,9 +34,9 @@ static void *run_rounds(void *data)
 {
     struct job *job = data;
     for (int round = 0; round < 10; round++)
-        fps_executor_run(job->executor, &job->share,
-                         &(struct fps_executor_batch){UNITS, 0, count_run, job, job->threads},
-                         NULL);
+        fps_executor_run(
+            job->executor, &job->share,
+            &(struct fps_executor_batch){UNITS, 0, count_run, job, .threads = job->threads}, NULL);
     return NULL;
 }
 
@@ -73,9 +73,9 @@ START_TEST(a_failure_stops_the_batch)
     fps_executor *executor = fps_executor_new(1);
     g_autoptr(GError) error = NULL;
     int runs = 0;
-    ck_assert(!fps_executor_run(executor, &(struct fps_cpu_share){0},
-                                &(struct fps_executor_batch){UNITS, 0, fail_at_ten, &runs, THREADS},
-                                &error));
+    ck_assert(!fps_executor_run(
+        executor, &(struct fps_cpu_share){0},
+        &(struct fps_executor_batch){UNITS, 0, fail_at_ten, &runs, .threads = THREADS}, &error));
     assert_error(error, FPS_FAILED, "unit ten");
     ck_assert_int_eq(runs, 11);
     fps_executor_free(executor);
@@ -87,7 +87,7 @@ START_TEST(a_spent_budget_runs_only_a_prefix_of_the_units)
     fps_executor *executor = fps_executor_new(THREADS);
     g_autofree struct job *job = g_new0(struct job, 1);
     job->busy = (atomic_int[THREADS]){0};
-    struct fps_executor_batch batch = {UNITS, 1e-9, count_run, job, THREADS};
+    struct fps_executor_batch batch = {UNITS, 1e-9, count_run, job, .threads = THREADS};
     ck_assert(fps_executor_run(executor, &job->share, &batch, NULL));
     ck_assert(batch.count >= 1 && batch.count <= THREADS);
     for (size_t u = 0; u < UNITS; u++)
@@ -125,7 +125,8 @@ static void *run_short_job(void *data)
         g_thread_yield();
     for (int round = 0; round < 20; round++)
         fps_executor_run(two_jobs->executor, &share,
-                         &(struct fps_executor_batch){8, 0, short_unit, NULL, THREADS}, NULL);
+                         &(struct fps_executor_batch){8, 0, short_unit, NULL, .threads = THREADS},
+                         NULL);
     two_jobs->short_ended = true;
     return NULL;
 }
@@ -136,7 +137,7 @@ START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
     GThread *short_thread = g_thread_new("short", run_short_job, &two_jobs);
     ck_assert(!fps_executor_run(
         two_jobs.executor, &(struct fps_cpu_share){0},
-        &(struct fps_executor_batch){20000, 0, long_unit, &two_jobs, THREADS}, NULL));
+        &(struct fps_executor_batch){20000, 0, long_unit, &two_jobs, .threads = THREADS}, NULL));
     g_thread_join(short_thread);
     fps_executor_free(two_jobs.executor);
 }
@@ -168,7 +169,8 @@ static void *run_endless_job(void *data)
 {
     struct endless *endless = data;
     fps_executor_run(endless->jobs.executor, &(struct fps_cpu_share){.owner = "ada"},
-                     &(struct fps_executor_batch){2, 0, endless_unit, endless, THREADS}, NULL);
+                     &(struct fps_executor_batch){2, 0, endless_unit, endless, .threads = THREADS},
+                     NULL);
     return NULL;
 }
 
