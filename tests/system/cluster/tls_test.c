@@ -72,8 +72,7 @@ START_TEST(a_certificate_does_not_replace_the_token)
     assert_both_are_refused(test_format("%s --token-file wrong.token", options),
                             "not one of this server's");
     const char *token = test_format("--token-file %s/worker.token", secure.cluster.state_dir);
-    assert_refused(6, "has the role worker, and so may not", "flexpsctl jobs %s %s", options,
-                   token);
+    assert_refused(6, "a worker token may not", "flexpsctl jobs %s %s", options, token);
     command_await_text(command_start("flexps-worker %s %s", options, token), "joined");
 }
 END_TEST
