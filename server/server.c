@@ -147,6 +147,8 @@ bool fps_server_tick(fps_server *server)
         fps_store_service_tick(server->store_service);
         fps_verify_service_tick(server->verify_service);
     }
+    if (server->user_registry != NULL)
+        fps_user_registry_tick(server->user_registry);
     if (server->table_service != NULL)
         fps_table_service_tick(server->table_service);
     if (server->backup_service != NULL)

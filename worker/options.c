@@ -34,7 +34,7 @@ static const struct fps_setting settings[] = {
                 .help = "be a federated site, which holds this data under this name"),
     FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
              "on SIGTERM, take this long to hand over the state of units"),
-    FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
+    FPS_SETTING(config_t, token_file, path, .help = "a worker's token, which tcp needs"),
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a worker's certificate from flexpsctl tls issue, for tls+tcp"),
     FPS_SETTING(config_t, members, path, .help = "be a site of the federation in this file"),
@@ -106,8 +106,20 @@ static bool set_up_plugins(config_t *config, GError **error)
                                                        config->plugin_write};
     const char *private_paths[] = {config->token_file, config->tls_dir, config->cache_dir,
                                    g_getenv("CREDENTIALS_DIRECTORY")};
+    FPS_EACH (dataset, config->datasets.all)
+        if (!fps_sandbox_check(&config->plugin_access, (const char *[]){dataset->path}, 1, error))
+            return false;
     return fps_sandbox_check(&config->plugin_access, private_paths, G_N_ELEMENTS(private_paths),
                              error);
+}
+
+/* The variables may be exported for other workers. */
+static bool check_no_plugin_paths(const config_t *config, GError **error)
+{
+    bool reads = config->plugin_read != NULL && g_getenv("FLEXPS_PLUGIN_READ") == NULL;
+    bool writes = config->plugin_write != NULL && g_getenv("FLEXPS_PLUGIN_WRITE") == NULL;
+    return (!reads && !writes) || fps_fail(error, FPS_INVALID, "%s: goes with plugin_dir",
+                                           reads ? "plugin_read" : "plugin_write");
 }
 
 static bool apply_defaults(void *data, GError **error)
@@ -117,7 +129,8 @@ static bool apply_defaults(void *data, GError **error)
         config->threads = fps_core_count();
     if (config->cache_dir == NULL)
         config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
-    if (!fps_datasets_check(&config->datasets, error))
+    if (!fps_datasets_check(&config->datasets, error) ||
+        (config->plugin_dir == NULL && !check_no_plugin_paths(config, error)))
         return false;
     if (config->members != NULL || config->key != NULL)
         return apply_site_defaults(config, error);

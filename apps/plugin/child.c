@@ -78,8 +78,7 @@ static GStrv child_arguments(const struct fps_child_options *options)
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     /* This path is the running program even after an upgrade has replaced its file. */
     g_strv_builder_add_many(words, "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT,
-                            options->path, options->own_params,
-                            access->sandbox == FPS_SANDBOX_OFF ? "off" : "on", NULL);
+                            options->path, access->sandbox == FPS_SANDBOX_OFF ? "off" : "on", NULL);
     if (access->readable != NULL)
         g_strv_builder_addv(words, (const char **)access->readable);
     g_strv_builder_add(words, FPS_WRITABLE_ARGUMENT);
@@ -105,10 +104,15 @@ bool fps_child_start(struct fps_child *child, const struct fps_child_options *op
                      GError **error)
 {
     int wakeup_fds[2];
+    g_auto(fps_region) params = {0}; /* not an argument, which any account could read */
+    if (!fps_region_open(&params, strlen(options->own_params) + 1, false, error))
+        return false;
+    memcpy(params.at, options->own_params, params.size_bytes);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wakeup_fds) != 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot start a process");
-    const int ours[] = {wakeup_fds[1], options->table->fd, child->unit.fd, child->shm.fd};
-    const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD};
+    const int ours[] = {wakeup_fds[1], options->table->fd, child->unit.fd, child->shm.fd,
+                        params.fd};
+    const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD, FPS_PARAMS_FD};
     g_auto(GStrv) argv = child_arguments(options);
     g_auto(GStrv) environment = child_environment(options);
     bool started = g_spawn_async_with_pipes_and_fds(

@@ -9,15 +9,16 @@
 #include <stdatomic.h>
 
 /* Shared memory for children. Only pages that are touched use memory. All zeros means not open. */
-struct fps_region {
+typedef struct fps_region {
     void *at;
     size_t size_bytes;
     int fd;
-};
+} fps_region;
 
 /* Children can never resize the region, and can write to it only if it is `writable`. */
 bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable, GError **error);
 void fps_region_close(struct fps_region *region);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_region, fps_region_close)
 
 /* Starts as zeros. Before fps_child_start, the owner opens both regions and fills in the struct
  * fps_plugin_shm in `shm`. */

@@ -2,7 +2,7 @@
  *
  * The child is the worker's own program, run as
  *
- *     flexps-worker --plugin-child PATH OWN_PARAMS_AS_JSON on|off [READABLE]... -- [WRITABLE]...
+ *     flexps-worker --plugin-child PATH on|off [READABLE]... -- [WRITABLE]...
  *
  * where the last words are a struct fps_plugin_access. It gets the descriptors below, and a pipe as
  * its standard output and error. Only one of the two uses the shared memory at a time, and hands it
@@ -28,6 +28,7 @@ enum fps_child_descriptor {
     FPS_TABLE_FD, /* read-only */
     FPS_UNIT_FD,  /* read-only */
     FPS_SHM_FD,
+    FPS_PARAMS_FD, /* read-only: the plug-in's own params, as JSON text */
     FPS_CHILD_FDS_END,
 };
 

@@ -94,13 +94,16 @@ static const char *reloadable_path(const char *token_file)
     return g_intern_string(path);
 }
 
-void fps_credentials_reload(struct fps_credentials *credentials)
+bool fps_credentials_reload(struct fps_credentials *credentials)
 {
     g_autoptr(GError) ignored = NULL;
     struct fps_token token;
-    if (credentials->token_file != NULL &&
-        fps_token_load(credentials->token_file, &token, &ignored))
-        credentials->token = token;
+    if (credentials->token_file == NULL ||
+        !fps_token_load(credentials->token_file, &token, &ignored) ||
+        fps_auth_matches(&token.key, &credentials->token.key))
+        return false;
+    credentials->token = token;
+    return true;
 }
 
 bool fps_credentials_load(const char *token_file, const char *tls_dir,

@@ -28,7 +28,8 @@ bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
 struct fps_credentials {
     bool has_token;
     struct fps_token token;
-    /* Both last as long as the process, or are NULL. Each connection reads them anew. */
+    /* Both last as long as the process, or are NULL. The first is read anew when its token is
+     * refused, and the second for each connection. */
     const char *token_file, *tls_dir;
     bool awaits_new_token; /* as a daemon does for a while, once its token has been replaced */
     /* In place of a token: a federation member's key pair, which must outlive the credentials, and
@@ -42,8 +43,8 @@ struct fps_credentials {
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error);
 
-/* Reads the token again, and keeps the one that it has if that fails. */
-void fps_credentials_reload(struct fps_credentials *credentials);
+/* Reads the token again. Returns whether the file holds another now. */
+bool fps_credentials_reload(struct fps_credentials *credentials);
 
 /* Fails with FPS_DENIED, and says which option to give, if the credentials lack what `urls` call
  * for; and with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */

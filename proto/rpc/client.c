@@ -64,11 +64,23 @@ static bool accept_term(struct endpoint *endpoint, struct fps_signed_term term, 
     return true;
 }
 
+/* A token is kept for as long as it holds, so that all connections of a process are one user's. */
+static bool prove(const struct endpoint *endpoint, fps_channel *channel,
+                  struct fps_credentials *credentials, GError **error)
+{
+    if (fps_channel_authenticate(channel, endpoint->url, credentials, error))
+        return true;
+    if (fps_error_status(*error) != FPS_DENIED || !fps_credentials_reload(credentials))
+        return false;
+    g_clear_error(error);
+    return fps_channel_authenticate(channel, endpoint->url, credentials, error);
+}
+
 /* A server that refuses a token which it has accepted before counts as unreachable for a while. */
 static bool authenticate(struct endpoint *endpoint, fps_channel *channel,
-                         const struct fps_credentials *credentials, GError **error)
+                         struct fps_credentials *credentials, GError **error)
 {
-    if (fps_channel_authenticate(channel, endpoint->url, credentials, error)) {
+    if (prove(endpoint, channel, credentials, error)) {
         endpoint->refused_us = 0;
         return true;
     }
@@ -89,7 +101,6 @@ static bool dial(struct endpoint *endpoint, GError **error)
     struct fps_signed_term ours = client->term, theirs = {0};
     struct fps_credentials credentials = client->credentials;
     g_mutex_unlock(&client->lock);
-    fps_credentials_reload(&credentials);
     fps_channel_use_tls(channel, credentials.tls_dir);
     bool connected =
         fps_credentials_check(&credentials, endpoint->url, error) &&

@@ -8,6 +8,7 @@ static FPS_WIRE_SCHEMA(fps_user,
     FPS_FIELD("token", fps_user, token, PLAIN),
     FPS_FIELD("has_uid", fps_user, has_uid, BOOL),
     FPS_FIELD("uid", fps_user, uid, UINT),
+    FPS_FIELD("account", fps_user, account, TEXT),
     FPS_FIELD("is_revoked", fps_user, is_revoked, BOOL),
     FPS_FIELD("weight", fps_user, weight, REAL),
     FPS_FIELD("max_jobs", fps_user, max_jobs, UINT),
@@ -61,8 +62,10 @@ fps_users *fps_users_copy(const fps_users *users)
     fps_users *copy = fps_users_new();
     copy->revision = users->revision;
     fps_list_copy(copy->all, users->all);
-    FPS_EACH (user, copy->all)
+    FPS_EACH (user, copy->all) {
         user->name = g_strdup(user->name);
+        user->account = g_strdup(user->account);
+    }
     FPS_EACH (share, users->shares)
         *fps_list_add(copy->shares) = copy_share(share->object, share->user, share->may_write);
     return copy;
@@ -92,8 +95,9 @@ struct fps_user *fps_users_add(fps_users *users, const char *name, enum fps_role
     while (origin != FPS_ADDED_USER && index > 0 &&
            users->all.at[index - 1].origin == FPS_ADDED_USER)
         index--;
-    fps_list_insert(users->all, index,
-                    ((struct fps_user){g_strdup(name), role, origin, .weight = 1}));
+    fps_list_insert(
+        users->all, index,
+        ((struct fps_user){g_strdup(name), role, origin, .account = g_strdup(""), .weight = 1}));
     return &users->all.at[index];
 }
 
@@ -198,12 +202,11 @@ const struct fps_share *fps_users_shares_of(const fps_users *users, struct fps_o
     return *count > 0 ? &users->shares.at[first] : NULL;
 }
 
-bool fps_users_unshare(fps_users *users, struct fps_object object)
+void fps_users_unshare(fps_users *users, struct fps_object object)
 {
     size_t count = 0;
     fps_users_shares_of(users, object, &count);
     remove_shares(users, share_index(users, object, ""), count);
-    return count > 0;
 }
 
 bool fps_check_access(enum fps_access has, enum fps_access needs, struct fps_object object,

@@ -29,9 +29,12 @@ struct fps_user {
     struct fps_token token; /* its key is unset without one */
     bool has_uid;
     uint64_t uid;
+    char *account; /* the name that the uid had when it was given, or empty */
     bool is_revoked;
     double weight;
     uint64_t max_jobs, max_bytes; /* 0 for no limit */
+
+    struct fps_token_secret unsaved_secret; /* not sent or stored: it is to go to NAME.token */
 };
 
 /* A job, named by its id, or a named table. */
@@ -96,8 +99,8 @@ enum fps_access fps_users_access(const fps_users *users, const struct fps_user *
 void fps_users_share(fps_users *users, struct fps_object object, const char *user,
                      enum fps_access access);
 
-/* Removes all shares of the object. Returns whether there were any. */
-bool fps_users_unshare(fps_users *users, struct fps_object object);
+/* Removes all shares of the object. */
+void fps_users_unshare(fps_users *users, struct fps_object object);
 
 /* The object's shares, which are consecutive. */
 const struct fps_share *fps_users_shares_of(const fps_users *users, struct fps_object object,

@@ -1,6 +1,7 @@
 #include "server/cluster/shard_server.h"
 
 #include "common/base/parallel.h"
+#include "proto/net/address.h"
 #include "proto/rpc/heartbeat.h"
 #include "server/table/shard_registry.h"
 #include "server/table/shard_service.h"
@@ -39,9 +40,20 @@ static void on_heartbeat_reply(void *self, const struct fps_heartbeat_reply *rep
     shard_server->opened = fps_shard_registry_opened(server->shards);
 }
 
+static bool listens_on_ipc(const fps_server *server)
+{
+    for (char **url = server->config->listen; *url != NULL; url++)
+        if (fps_address_path(*url) != NULL)
+            return true;
+    return false;
+}
+
+/* The uids are those of the coordinator's host. */
 static void on_users(void *self, fps_users *users)
 {
     fps_server *server = ((fps_shard_server *)self)->server;
+    if (listens_on_ipc(server))
+        fps_users_drop_stale_uids(users);
     fps_users_set_accounts(users, server->config->worker_account);
     fps_service_set_users(server->service, users, 0);
 }

@@ -35,9 +35,10 @@ struct fps_job_owner {
 };
 
 struct fps_checkpointing {
-    uint64_t round;   /* of the newest checkpoint on the disk; 0 for none */
-    int64_t since_us; /* when the run began, or the last checkpoint ended */
-    int64_t saved_us; /* likewise, of the last that succeeded */
+    uint64_t round;          /* of the newest checkpoint on the disk; 0 for none */
+    uint64_t restored_round; /* from which the run began */
+    int64_t since_us;        /* when the run began, or the last checkpoint ended */
+    int64_t saved_us;        /* likewise, of the last that succeeded */
     bool under_way;
     char *failure;        /* why the last checkpoint failed, or NULL */
     char *suspend_reason; /* unless NULL, why the run ends after one more checkpoint */

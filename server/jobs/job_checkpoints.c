@@ -107,7 +107,7 @@ void fps_job_on_checkpoint(fps_live_job *job, const struct fps_table_op_result *
 void fps_job_on_restored(fps_live_job *job, const struct fps_table_op_result *result)
 {
     uint64_t round = result->meta.driver.rounds;
-    job->checkpoints = (struct fps_checkpointing){round, g_get_monotonic_time(),
+    job->checkpoints = (struct fps_checkpointing){round, round, g_get_monotonic_time(),
                                                   .saved_us = g_get_monotonic_time()};
     if (result->damaged_round != 0)
         fps_job_event(job, "checkpoint_damaged",

@@ -14,8 +14,30 @@ char *fps_account_name(uint64_t uid)
     struct passwd entry, *found = NULL;
     char strings[ACCOUNT_BYTES];
     getpwuid_r((uid_t)uid, &entry, strings, sizeof strings, &found);
-    return found != NULL && fps_check_user_name(found->pw_name, NULL) ? g_strdup(found->pw_name)
-                                                                      : NULL;
+    return found != NULL ? g_utf8_make_valid(found->pw_name, -1) : NULL;
+}
+
+void fps_user_set_uid(struct fps_user *user, uint64_t uid)
+{
+    user->has_uid = true;
+    user->uid = uid;
+    g_free(user->account);
+    g_autofree char *name = fps_account_name(uid);
+    user->account = g_strdup(name != NULL ? name : "");
+}
+
+bool fps_users_drop_stale_uids(fps_users *users)
+{
+    bool has_dropped = false;
+    FPS_EACH (user, users->all) {
+        bool has_account = user->has_uid && *user->account != '\0';
+        g_autofree char *name = has_account ? fps_account_name(user->uid) : NULL;
+        if (name != NULL && strcmp(name, user->account) != 0) {
+            user->has_uid = false;
+            has_dropped = true;
+        }
+    }
+    return has_dropped;
 }
 
 /* An account whose name another user has goes by `fallback`. */
@@ -26,7 +48,8 @@ static void add_account(fps_users *users, uint64_t uid, enum fps_role role, cons
         return;
     g_autofree char *name = fps_account_name(uid);
     const struct fps_user *namesake = name != NULL ? fps_users_find(users, name) : NULL;
-    bool is_free = name != NULL && (namesake == NULL || namesake == same);
+    bool is_free =
+        name != NULL && fps_check_user_name(name, NULL) && (namesake == NULL || namesake == same);
     struct fps_user *user = fps_users_add(users, is_free ? name : fallback, role, FPS_ACCOUNT_USER);
     user->has_uid = true;
     user->uid = uid;
@@ -36,10 +59,12 @@ static void remove_accounts(fps_users *users)
 {
     size_t kept = 0;
     FPS_EACH (user, users->all) {
-        if (user->origin == FPS_ACCOUNT_USER)
-            g_free(user->name);
-        else
+        if (user->origin != FPS_ACCOUNT_USER) {
             users->all.at[kept++] = *user;
+            continue;
+        }
+        g_free(user->name);
+        g_free(user->account);
     }
     users->all.count = kept;
 }
@@ -138,6 +163,19 @@ bool fps_user_files_save(const char *state_dir, const fps_users *users, GError *
     return g_file_set_contents_full(path, fps_data_of(file), (gssize)fps_size_of(file),
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                     0600, error);
+}
+
+bool fps_user_files_save_tokens(const char *state_dir, fps_users *users, GError **error)
+{
+    FPS_EACH (user, users->all) {
+        if (!fps_digest_is_set(&user->unsaved_secret.random))
+            continue;
+        g_autofree char *path = fps_user_files_token_path(state_dir, user->name);
+        if (!fps_token_write(path, &user->unsaved_secret, error))
+            return false;
+        sodium_memzero(&user->unsaved_secret, sizeof user->unsaved_secret);
+    }
+    return true;
 }
 
 static bool has_token_file(const char *state_dir, const struct fps_user *user)

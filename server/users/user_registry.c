@@ -1,5 +1,6 @@
 #include "server/users/user_registry.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "server/catalog/catalog_service.h"
 #include "server/cluster/server_registry.h"
@@ -7,9 +8,14 @@
 
 #include <inttypes.h>
 
+enum {
+    ACCOUNT_CHECK_SECONDS = 10
+};
+
 struct fps_user_registry {
     fps_server *server;
     GMutex lock; /* held during a change */
+    _Atomic int64_t check_at_us;
 };
 
 /* Returns the new revision, or 0. */
@@ -20,8 +26,13 @@ static uint64_t commit(fps_user_registry *registry, fps_users_edit_fn *edit, voi
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     g_autoptr(fps_users) current = fps_service_users(server->service);
     g_autoptr(fps_users) users = fps_users_copy(current);
-    if (!edit(self, users, error) || !fps_user_files_save(server->config->state_dir, users, error))
+    const char *folder = server->config->state_dir;
+    if (!edit(self, users, error) || !fps_user_files_save(folder, users, error))
         return 0;
+    if (!fps_user_files_save_tokens(folder, users, error)) {
+        fps_user_files_save(folder, current, NULL);
+        return 0;
+    }
     users->revision++;
     fps_service_set_users(server->service, users, spared);
     return users->revision;
@@ -49,7 +60,7 @@ static bool add_account(void *self, fps_users *users, GError **error)
     g_autofree char *name = g_steal_pointer(&account->name);
     if (fps_users_find_uid(users, account->uid) != NULL)
         return true;
-    if (name == NULL || fps_users_find(users, name) != NULL) {
+    if (name == NULL || !fps_check_user_name(name, NULL) || fps_users_find(users, name) != NULL) {
         g_free(name);
         name = g_strdup_printf("uid-%" PRIu64, account->uid);
     }
@@ -57,9 +68,7 @@ static bool add_account(void *self, fps_users *users, GError **error)
         return fps_fail(error, FPS_DENIED,
                         "uid %" PRIu64 " is no user's; ask for flexpsctl users add NAME --uid",
                         account->uid);
-    struct fps_user *user = fps_users_add(users, name, FPS_ROLE_USER, FPS_ADDED_USER);
-    user->has_uid = true;
-    user->uid = account->uid;
+    fps_user_set_uid(fps_users_add(users, name, FPS_ROLE_USER, FPS_ADDED_USER), account->uid);
     account->name = g_steal_pointer(&name);
     return true;
 }
@@ -77,11 +86,49 @@ static bool register_uid(void *self, uint64_t uid, GError **error)
     return ok;
 }
 
+static bool drop_stale_uids(G_GNUC_UNUSED void *self, fps_users *users,
+                            G_GNUC_UNUSED GError **error)
+{
+    fps_users_drop_stale_uids(users);
+    return true;
+}
+
+/* It looks at a copy first, so that it writes only when there is a change. */
+static void check_accounts(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_user_registry *registry = self;
+    g_autoptr(fps_users) current = fps_service_users(registry->server->service);
+    g_autoptr(fps_users) copy = fps_users_copy(current);
+    g_autoptr(GError) error = NULL;
+    if (fps_users_drop_stale_uids(copy) &&
+        !fps_user_registry_change(registry, drop_stale_uids, NULL, NULL, &error))
+        fps_log("%s", error->message);
+    for (size_t i = 0; error == NULL && i < copy->all.count; i++) {
+        const struct fps_user *user = &current->all.at[i];
+        if (user->has_uid && !copy->all.at[i].has_uid)
+            fps_catalog_service_event(registry->server->catalog_service, NULL, "user_changed",
+                                      json_pack("{ss}", "user", user->name),
+                                      "%s has lost uid %" PRIu64
+                                      ", which is no longer the account %s",
+                                      user->name, user->uid, user->account);
+    }
+    registry->check_at_us = g_get_monotonic_time() + ACCOUNT_CHECK_SECONDS * FPS_US_PER_SECOND;
+}
+
+void fps_user_registry_tick(fps_user_registry *registry)
+{
+    if (g_get_monotonic_time() < registry->check_at_us)
+        return;
+    registry->check_at_us = INT64_MAX;
+    fps_work_queue_post(registry->server->blocking_queue, check_accounts, registry, NULL);
+}
+
 fps_user_registry *fps_user_registry_new(fps_server *server)
 {
     fps_user_registry *registry = g_new0(fps_user_registry, 1);
     registry->server = server;
     fps_service_on_unknown_uid(server->service, server->blocking_queue, register_uid, registry);
+    check_accounts(registry, NULL);
     return registry;
 }
 

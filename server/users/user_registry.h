@@ -10,6 +10,9 @@ typedef struct fps_user_registry fps_user_registry;
 fps_user_registry *fps_user_registry_new(fps_server *server);
 void fps_user_registry_free(fps_user_registry *registry);
 
+/* Now and then takes back the uids that have passed to other accounts. It does not block. */
+void fps_user_registry_tick(fps_user_registry *registry);
+
 /* Changes a copy of the users, which is dropped if this fails. */
 typedef bool fps_users_edit_fn(void *self, fps_users *users, GError **error);
 

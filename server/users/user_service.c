@@ -12,7 +12,6 @@
 #define MAX_WEIGHT 1e6
 
 struct change {
-    fps_server *server;
     const fps_request *request;
     char *name;       /* of the user that it has changed */
     const char *type; /* of its event */
@@ -102,28 +101,27 @@ static bool set_uid(const fps_users *users, struct fps_user *user, uint64_t uid,
                         uid, holder->name);
     if (holder != NULL)
         holder->has_uid = false;
-    user->has_uid = true;
-    user->uid = uid;
+    fps_user_set_uid(user, uid);
     return true;
 }
 
-static bool set_token(const fps_server *server, struct fps_user *user,
-                      const struct fps_token_secret *secret, GError **error)
+static void set_token(struct fps_user *user, struct fps_token_secret secret)
 {
-    g_autofree char *path = fps_user_files_token_path(server->config->state_dir, user->name);
-    user->token = fps_token_of(secret);
-    return user->origin != FPS_TOKEN_FILE_USER || fps_token_write(path, secret, error);
+    user->token = fps_token_of(&secret);
+    if (user->origin == FPS_TOKEN_FILE_USER)
+        user->unsaved_secret = secret;
 }
 
-static bool set_sent_token(const struct change *change, struct fps_user *user, GError **error)
+static bool set_sent_token(const fps_request *request, struct fps_user *user, GError **error)
 {
-    const struct fps_user_addition *asked = change->request->body;
+    const struct fps_user_addition *asked = request->body;
     struct fps_token_secret secret = {0};
-    return fps_decrypt(&asked->secret, fps_request_token_key(change->request),
-                       &fps_token_secret_schema, &secret, error) &&
-           (fps_digest_is_set(&secret.random) ||
-            fps_fail(error, FPS_INVALID, "the token's secret is missing")) &&
-           set_token(change->server, user, &secret, error);
+    if (!fps_decrypt(&asked->secret, fps_request_token_key(request), &fps_token_secret_schema,
+                     &secret, error))
+        return false;
+    set_token(user, secret);
+    return fps_digest_is_set(&secret.random) ||
+           fps_fail(error, FPS_INVALID, "the token's secret is missing");
 }
 
 static void describe_addition(struct change *change, const struct fps_user *user, bool is_new)
@@ -159,7 +157,7 @@ static bool add(void *self, fps_users *users, GError **error)
     change->name = g_strdup(user->name);
     if (!check_not_account(user, error) || !set_role(user, asked->role, error) ||
         (asked->has_uid && !set_uid(users, user, asked->uid, error)) ||
-        (has_token && !set_sent_token(change, user, error)))
+        (has_token && !set_sent_token(change->request, user, error)))
         return false;
     describe_addition(change, user, is_new);
     return true;
@@ -215,15 +213,16 @@ static bool revoke_user(void *self, fps_users *users, GError **error)
     change->name = g_strdup(name);
     change->type = "user_revoked";
     g_string_printf(change->what, "revoked %s", name);
-    return user->origin != FPS_TOKEN_FILE_USER ||
-           set_token(change->server, user, &(struct fps_token_secret){fps_auth_nonce()}, error);
+    if (user->origin == FPS_TOKEN_FILE_USER)
+        set_token(user, (struct fps_token_secret){fps_auth_nonce()});
+    return true;
 }
 
 static void serve_change(void *self, fps_request *request)
 {
     fps_server *server = self;
     g_autoptr(GString) what = g_string_new(NULL);
-    struct change change = {server, request, .what = what};
+    struct change change = {request, .what = what};
     GError *error = NULL;
     bool ok = fps_user_registry_change(server->user_registry,
                                        request->method == FPS_USERS_ADD   ? add

@@ -177,11 +177,13 @@ static bool parse_access(char **words, struct fps_plugin_access *access)
 int fps_plugin_serve(char **arguments)
 {
     struct fps_plugin_access access;
-    if (g_strv_length(arguments) < 3 || !parse_access(arguments + 2, &access) || !attach())
+    const char *own_params = map(FPS_PARAMS_FD, PROT_READ).at;
+    if (own_params == NULL || g_strv_length(arguments) < 2 ||
+        !parse_access(arguments + 1, &access) || !attach())
         return EXIT_FAILURE;
     g_autoptr(GError) error = NULL;
     struct fps_loaded_plugin loaded = {0};
-    bool ok = fps_plugin_load(arguments[0], arguments[1], &access, shm, &loaded, &error);
+    bool ok = fps_plugin_load(arguments[0], own_params, &access, shm, &loaded, &error);
     while (reply_and_wait(error) && ok) {
         double began = process_seconds();
         ok = run_unit(&loaded, &error);

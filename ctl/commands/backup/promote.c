@@ -68,7 +68,10 @@ static bool fence(const char *url, const struct fps_credentials *credentials,
         return false;
     struct fps_signed_term expected = fps_term_sign(theirs.number, admin);
     if (!fps_auth_matches(&theirs.proof, &expected.proof))
-        return fps_fail(error, FPS_DENIED, "the server at %s is of another cluster", url);
+        return fps_fail(
+            error, FPS_DENIED,
+            "the server at %s is of another cluster, or has replaced admin.token since this backup",
+            url);
     return theirs.number < term ||
            fps_fail(error, FPS_CONFLICT,
                     "the coordinator at %s has term %" PRIu64

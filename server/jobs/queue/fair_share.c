@@ -76,17 +76,21 @@ size_t *fps_fair_share_order(const fps_job_shares *jobs, size_t *count)
 }
 
 /* No two rules undo each other, so no two jobs pause each other without end. A user's only place
- * goes to a newcomer once, and after that when its turn is over. */
+ * goes to a newcomer once, and after that when its turn is over. Places say little about
+ * memory, so a job that lacks that waits for a turn to be over, unless it is a newcomer. */
 static bool makes_way(GHashTable *counts, const struct fps_job_share *running,
                       const struct fps_job_share *waiting, int64_t now_us)
 {
     if (running->owner == waiting->owner)
         return running->priority < waiting->priority;
     double theirs = places_of(counts, running), ours = places_of(counts, waiting);
+    bool turn_is_over = now_us - running->since_us >= FPS_TURN_SECONDS * FPS_US_PER_SECOND;
+    if (waiting->lacks_memory && (ours > 0 || waiting->has_paused))
+        return turn_is_over && now_us - waiting->since_us >= FPS_TURN_SECONDS * FPS_US_PER_SECOND &&
+               (ours <= theirs || ours / waiting->weight <= theirs / running->weight);
     if (theirs > 1)
         return ours == 0 || (ours + 1) / waiting->weight < theirs / running->weight;
-    return ours == 0 && ((!running->has_paused && !waiting->has_paused) ||
-                         now_us - running->since_us >= FPS_TURN_SECONDS * FPS_US_PER_SECOND);
+    return ours == 0 && ((!running->has_paused && !waiting->has_paused) || turn_is_over);
 }
 
 /* First another owner's, and that owner is the one furthest above its share. Then the lowest

@@ -21,7 +21,8 @@ struct fps_job_share {
     bool is_running; /* and not about to pause */
     bool can_pause;
     bool has_paused;
-    int64_t since_us; /* when it was queued, started or paused */
+    bool lacks_memory; /* which running jobs may hold */
+    int64_t since_us;  /* when it was queued, started or paused */
 };
 
 typedef FPS_LIST(struct fps_job_share *) fps_job_shares;

@@ -37,6 +37,17 @@ static void clear_list(struct job_list *list)
     fps_list_clear(list->shares);
 }
 
+/* A job that cannot save a checkpoint would lose its work. A pause drops the open round, so a job
+ * that has paused must finish a round before it pauses again, or it might never end. */
+static bool can_pause(const fps_live_job *job)
+{
+    bool has_advanced = job->stage == FPS_JOB_ACTIVE &&
+                        fps_run_progress(job->run)->driver.rounds > job->checkpoints.restored_round;
+    return job->stage < FPS_JOB_SAVING && !job->submitted->plan.is_streaming &&
+           job->checkpoints.failure == NULL && job->storage_retry.message == NULL &&
+           (!job->share.has_paused || has_advanced);
+}
+
 static void update_share(fps_live_job *job, const fps_users *users)
 {
     const char *owner = fps_users_as_owner(users, job->submitted->submission.owner);
@@ -47,9 +58,7 @@ static void update_share(fps_live_job *job, const fps_users *users)
         job->users_revision = users->revision;
     }
     job->share.is_running = job->tables != NULL;
-    /* A job that cannot save a checkpoint would lose its work. */
-    job->share.can_pause = job->stage < FPS_JOB_SAVING && !job->submitted->plan.is_streaming &&
-                           job->checkpoints.failure == NULL && job->storage_retry.message == NULL;
+    job->share.can_pause = can_pause(job);
 }
 
 static struct contest gather(struct fps_job_queue *queue, bool of_streams)
@@ -80,9 +89,13 @@ static bool start(struct fps_job_queue *queue, fps_live_job *job)
     fps_cluster_memory_count(queue->owner);
     fps_job_grant_memory(job);
     fps_cluster_memory_count(queue->owner);
-    if (job->tables != NULL)
-        job->share.since_us = g_get_monotonic_time();
-    return job->tables != NULL;
+    if (job->tables == NULL)
+        return false;
+    job->share.since_us = g_get_monotonic_time();
+    job->share.lacks_memory = false;
+    job->failed_claims = 0;
+    job->next_claim_us = 0;
+    return true;
 }
 
 /* NULL for none. */
@@ -137,7 +150,9 @@ static bool offer_turn(const struct contest *contest, fps_live_job *job)
         (queue->claimant != NULL || (!has_place && choose_pause(contest, job) == NULL)))
         return false;
     enum fps_job_readiness readiness = fps_live_job_readiness(job);
-    if (readiness == FPS_JOB_LACKS_MEMORY && !job->submitted->plan.is_streaming)
+    job->share.lacks_memory =
+        readiness == FPS_JOB_LACKS_MEMORY && !job->submitted->plan.is_streaming;
+    if (job->share.lacks_memory)
         return pursue_claim(contest, job);
     queue->claimant = NULL;
     if (readiness != FPS_JOB_IS_READY || (!has_place && !pause_one_for(contest, job)))

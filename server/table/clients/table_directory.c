@@ -33,6 +33,19 @@ bool fps_table_directory_has(fps_table_service *service, const char *key)
     return table != NULL && fps_named_table_exists(table);
 }
 
+/* Any account could use the tables from before there were users. Its program would start from an
+ * empty table without noticing. */
+static bool check_not_hiding(fps_table_service *service, const struct fps_user *user,
+                             fps_table_name name, const char *key, GError **error)
+{
+    return fps_digest_is_set(&user->token.key) || strcmp(user->name, name.owner) != 0 ||
+           !fps_table_directory_has(service, name.name) || fps_table_directory_has(service, key) ||
+           fps_fail(error, FPS_CONFLICT,
+                    "a table of that name is from before there were users; have an administrator "
+                    "share it and open " FPS_DEFAULT_USER "/%s, or choose another name",
+                    name.name);
+}
+
 fps_named_table *fps_table_directory_acquire_for(fps_table_service *service,
                                                  const struct fps_principal *caller,
                                                  const char *reference, enum fps_access needs,
@@ -46,6 +59,8 @@ fps_named_table *fps_table_directory_acquire_for(fps_table_service *service,
                       fps_table_directory_has(service, name.name) &&
                       (caller->role == FPS_ROLE_ADMIN || strcmp(name.owner, FPS_DEFAULT_USER) == 0);
     g_autofree char *key = is_unowned ? g_strdup(name.name) : fps_table_key(name);
+    if (creating && !is_unowned && !check_not_hiding(service, caller->user, name, key, error))
+        return NULL;
     return fps_table_directory_acquire(service, key, creating, error);
 }
 

@@ -83,6 +83,26 @@ START_TEST(a_higher_priority_goes_first_among_its_owners_jobs)
 }
 END_TEST
 
+START_TEST(a_job_that_has_paused_finishes_a_round_before_it_pauses_again)
+{
+    struct cluster cluster = start_with_users(1, "\"max_running_jobs\": 1");
+    const char *endless = test_format(AS_ADA "%s", job_endless());
+    const char *id = cluster_submit(&cluster, endless);
+    cluster_await_rounds(&cluster, id, 1);
+    const char *urgent = cluster_submit(&cluster, test_format("%s --set priority=1", endless));
+    AWAIT(strstr(fps_json_text_at(ctl_json(&cluster, "show %s", id), "waiting_for"),
+                 "has paused") != NULL);
+    command_freeze(cluster.workers[0]);
+    ctl_run(&cluster, 0, "cancel %s", urgent);
+    AWAIT(cluster_event(&cluster, id, "job_restarted") != NULL);
+    const char *next = cluster_submit(&cluster, test_format("%s --set priority=1", endless));
+    assert_number(ctl_json(&cluster, "status"), "jobs.queued", 1);
+    ck_assert_uint_eq(count_events(&cluster, "job_paused"), 1);
+    command_thaw(cluster.workers[0]);
+    cluster_await_rounds(&cluster, next, 1);
+}
+END_TEST
+
 /* The worker has room for one of these networks, and not for two. */
 START_TEST(a_job_pauses_to_give_another_user_its_memory)
 {
@@ -125,6 +145,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, eight_long_jobs_keep_no_other_users_job_queued);
     tcase_add_loop_test(tcase, a_paused_job_is_queued_and_ends_with_the_same_model, 0, JOB_APPS);
     tcase_add_test(tcase, a_higher_priority_goes_first_among_its_owners_jobs);
+    tcase_add_test(tcase, a_job_that_has_paused_finishes_a_round_before_it_pauses_again);
     tcase_add_test(tcase, a_job_pauses_to_give_another_user_its_memory);
     tcase_add_test(tcase, a_job_whose_checkpoint_fails_goes_on_instead_of_pausing);
     return suite;

@@ -1,4 +1,6 @@
 /* Users and shares on the disk: restarts, backups, damage, and state folders from before. */
+#include "proto/rpc/call.h"
+#include "server/users/user_files.h"
 #include "tests/support/system/disk.h"
 #include "tests/support/system/identities.h"
 #include "tests/support/system/jobs.h"
@@ -155,6 +157,40 @@ START_TEST(a_table_from_before_belongs_to_user)
 }
 END_TEST
 
+START_TEST(an_accounts_program_does_not_start_anew_beside_a_table_from_before)
+{
+    struct cluster cluster = copy_fixture("tables-1");
+    test_write(cluster.config_path, "{\"socket_mode\": \"0666\"}");
+    cluster_start_server(&cluster);
+    g_autoptr(fps_channel) account = identity_dial(61000, cluster.url);
+    struct fps_table_query query = {(char *)"sparse", .create = true, .spec.width = 1};
+    g_autoptr(GError) error = NULL;
+    fps_channel_call(account, FPS_TABLES_OPEN, &query, NULL, FPS_QUICK_MS, &error);
+    assert_error(error, FPS_CONFLICT, "user/sparse");
+    fps_channel_close(account);
+    identity_add(&cluster, "ada");
+    MUST(flexps_close(identity_create(&cluster, "ada", "sparse", query.spec)));
+}
+END_TEST
+
+/* The uid 1 is the account daemon on every Debian host. */
+START_TEST(a_user_loses_a_uid_that_another_account_has_got)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    ctl_run(&cluster, 0, "users add ada --uid 1");
+    command_stop(cluster.server);
+    g_autoptr(fps_users) users = fps_user_files_load(cluster.state_dir, NULL);
+    char *account = fps_users_find(users, "ada")->account;
+    ck_assert_str_eq(account, "daemon");
+    if (_i == 1)
+        account[0] = 'x';
+    ck_assert(fps_user_files_save(cluster.state_dir, users, NULL));
+    cluster_start_server(&cluster);
+    ck_assert(json_is_null(fps_json_at(identity_status(&cluster, "ada"), "uid")) == (_i == 1));
+    ctl_run(&cluster, 0, "verify");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("stored users");
@@ -166,5 +202,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, users_of_format_1_still_serve);
     tcase_add_test(tcase, a_job_from_before_belongs_to_user_and_to_its_recorded_owner);
     tcase_add_test(tcase, a_table_from_before_belongs_to_user);
+    test_add_unless(identities_lack_uids(), tcase,
+                    an_accounts_program_does_not_start_anew_beside_a_table_from_before);
+    tcase_add_loop_test(tcase, a_user_loses_a_uid_that_another_account_has_got, 0, 2);
     return suite;
 }

@@ -111,6 +111,21 @@ START_TEST(a_job_that_cannot_pause_keeps_its_place)
 }
 END_TEST
 
+START_TEST(a_job_that_has_given_up_its_memory_gets_it_back_after_a_turn)
+{
+    struct queue queue = {.places = 8};
+    submit(&queue, "ada", 1, 0);
+    submit(&queue, "bo", 3, 0);
+    settle(&queue);
+    struct fps_job_share *big = submit(&queue, "ada", 1, 0);
+    big->has_paused = big->lacks_memory = true;
+    ck_assert_int_eq(fps_fair_share_choose_pause(&queue.shares, big, queue.now_us), -1);
+    queue.now_us += FPS_TURN_SECONDS * FPS_US_PER_SECOND;
+    ck_assert_int_eq(fps_fair_share_choose_pause(&queue.shares, big, queue.now_us), 1);
+    fps_list_clear(queue.shares);
+}
+END_TEST
+
 START_TEST(users_who_outnumber_the_places_take_turns)
 {
     const char *const names[] = {"ada", "bo", "cy", "dee", "eli"};
@@ -204,6 +219,7 @@ Suite *test_suite(void)
     tcase_add_test(places, places_follow_the_weights);
     tcase_add_test(places, priority_orders_one_users_jobs_and_no_others);
     tcase_add_test(places, a_job_that_cannot_pause_keeps_its_place);
+    tcase_add_test(places, a_job_that_has_given_up_its_memory_gets_it_back_after_a_turn);
     tcase_add_test(places, users_who_outnumber_the_places_take_turns);
     tcase_add_loop_test(places, any_queue_settles_with_its_places_full, 0, 21);
     TCase *time = test_case(suite, "time");
