@@ -1,4 +1,4 @@
-/* flexpsctl tls init and tls issue. */
+/* flexpsctl tls init, tls issue and tls revoke. */
 #include "proto/tls/tls.h"
 #include "ctl/commands/commands.h"
 #include "ctl/options.h"
@@ -56,15 +56,35 @@ static bool issue(const fps_ctl *ctl, struct fps_tls_request *request, GError **
            fps_tls_issue(ctl->arguments[1], request, error);
 }
 
+static bool revoke_certificate(const fps_ctl *ctl, GError **error)
+{
+    const char *authority = ctl->arguments[1], *path = ctl->arguments[2];
+    if (path == NULL || ctl->options.role != NULL || ctl->options.output != NULL ||
+        ctl->options.days != NULL)
+        return fps_fail(error, FPS_INVALID, "usage: flexpsctl tls revoke DIR CERT");
+    g_autofree char *name = fps_tls_revoke(authority, path, error);
+    if (name == NULL)
+        return false;
+    g_autofree char *list = g_build_filename(authority, FPS_TLS_REVOKED, NULL);
+    if (ctl->options.json)
+        fps_print_json(json_pack("{ss so}", "name", name, "file", fps_json_text(list)));
+    else
+        fps_print_line("revoked the certificate of %s; copy %s into every TLS folder", name, list);
+    return true;
+}
+
 bool fps_command_tls(fps_ctl *ctl, GError **error)
 {
     const char *verb = ctl->arguments[0];
+    if (g_str_equal(verb, "revoke"))
+        return revoke_certificate(ctl, error);
     struct fps_tls_request request = {
         .folder = ctl->options.output, .name = ctl->arguments[2], .role = ctl->options.role};
-    bool done = g_str_equal(verb, "init") ? init(ctl, &request, error)
-                : g_str_equal(verb, "issue")
-                    ? issue(ctl, &request, error)
-                    : fps_fail(error, FPS_INVALID, "tls: expected init or issue, not \"%s\"", verb);
+    bool done =
+        g_str_equal(verb, "init") ? init(ctl, &request, error)
+        : g_str_equal(verb, "issue")
+            ? issue(ctl, &request, error)
+            : fps_fail(error, FPS_INVALID, "tls: expected init, issue or revoke, not \"%s\"", verb);
     if (done)
         print_result(ctl, &request);
     return done;

@@ -204,6 +204,11 @@ static void on_read(void *data)
     fps_connection_unref(connection);
 }
 
+static void on_distrust(void *self)
+{
+    fps_connection_close(self);
+}
+
 fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *options)
 {
     fps_connection *connection = g_atomic_rc_box_new0(fps_connection);
@@ -214,8 +219,10 @@ fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connecti
     fps_nng_must(nng_aio_alloc(&connection->reading, on_read, connection));
     fps_nng_must(nng_aio_alloc(&connection->writing, on_written, connection));
     fps_nng_must(nng_aio_alloc(&connection->quick_write, NULL, NULL));
-    if (connection->tls != NULL)
+    if (connection->tls != NULL) {
         fps_nng_must(nng_aio_alloc(&connection->quick_read, NULL, NULL));
+        fps_tls_session_on_distrust(connection->tls, on_distrust, connection);
+    }
     g_queue_push_tail(&connection->outbox, fps_greeting_new(options->protocol));
     return connection;
 }
@@ -267,12 +274,12 @@ fps_connection *fps_connection_ref(fps_connection *connection)
 static void clear(void *data)
 {
     fps_connection *connection = data;
+    g_clear_pointer(&connection->tls, fps_tls_session_free); /* first: it may close the stream */
     nng_aio_reap(connection->reading);
     nng_aio_reap(connection->writing);
     nng_aio_free(connection->quick_write);
     g_clear_pointer(&connection->quick_read, nng_aio_free);
     nng_stream_free(connection->stream);
-    g_clear_pointer(&connection->tls, fps_tls_session_free);
     fps_parser_clear(&connection->parser);
     g_queue_clear_full(&connection->outbox, (GDestroyNotify)fps_frame_free);
     g_clear_pointer(&connection->in_flight, fps_frame_free);

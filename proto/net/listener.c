@@ -39,7 +39,7 @@ static uint64_t origin_of(nng_stream *stream)
 static void hand_over(const fps_listener *listener, nng_stream *stream)
 {
     g_autoptr(fps_tls) tls =
-        listener->tls_dir != NULL ? fps_tls_latest(listener->tls_dir, FPS_TLS_LISTENS, NULL) : NULL;
+        listener->tls_dir != NULL ? fps_tls_for_listener(listener->tls_dir) : NULL;
     g_assert(tls != NULL || listener->tls_dir == NULL);
     struct fps_accepted_stream accepted = {
         stream, tls, .peer = {.over_ipc = fps_address_path(listener->url) != NULL, .uid = -1}};

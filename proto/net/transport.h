@@ -46,7 +46,7 @@ struct fps_socket_hooks {
 fps_socket *fps_socket_new(const struct fps_socket_hooks *hooks);
 
 /* Returns the URL with the port that was bound; the socket owns the string. `mode` is for ipc, and
- * `tls_dir` for tls+tcp. */
+ * `tls_dir` for tls+tcp. Only an fps_tls_watch makes the socket follow changes to that folder. */
 const char *fps_socket_listen(fps_socket *socket, const char *url, int mode, const char *tls_dir,
                               GError **error);
 

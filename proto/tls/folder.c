@@ -1,7 +1,9 @@
 /* Reads and parses the PEM files of authorities and certificate folders. */
 #include "proto/tls/tls_private.h"
 
+#include <errno.h>
 #include <sodium.h>
+#include <sys/stat.h>
 
 bool fps_tls_file_read(const char *folder, const char *name, struct fps_tls_file *file,
                        GError **error)
@@ -9,6 +11,15 @@ bool fps_tls_file_read(const char *folder, const char *name, struct fps_tls_file
     file->path = g_build_filename(folder, name, NULL);
     return g_file_get_contents(file->path, &file->text, &file->size_bytes, error) ||
            fps_error_recode(error, FPS_INVALID);
+}
+
+/* A link to nothing is a damaged file, not an absent one. */
+bool fps_tls_file_read_revoked(const char *folder, struct fps_tls_file *file, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, FPS_TLS_REVOKED, NULL);
+    struct stat info;
+    return (lstat(path, &info) != 0 && errno == ENOENT) ||
+           fps_tls_file_read(folder, FPS_TLS_REVOKED, file, error);
 }
 
 void fps_tls_file_clear(struct fps_tls_file *file)
@@ -29,6 +40,14 @@ static BIO *open_text(const struct fps_tls_file *file)
 /* Without a password, OpenSSL would ask for one at the terminal. */
 static char no_password[] = "";
 
+/* Whether the last read failed only because no PEM block was left. */
+static bool reached_end(void)
+{
+    bool at_end = ERR_GET_REASON(fps_openssl.ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    fps_openssl.ERR_clear_error();
+    return at_end;
+}
+
 static void free_certificate(void *certificate)
 {
     fps_openssl.X509_free(certificate);
@@ -40,11 +59,29 @@ GPtrArray *fps_tls_parse_certificates(const struct fps_tls_file *file, GError **
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(free_certificate);
     for (X509 *one; (one = fps_openssl.PEM_read_bio_X509(text, NULL, NULL, no_password)) != NULL;)
         g_ptr_array_add(all, one);
-    bool at_end = ERR_GET_REASON(fps_openssl.ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-    fps_openssl.ERR_clear_error();
-    if (at_end && all->len > 0)
+    if (reached_end() && all->len > 0)
         return g_steal_pointer(&all);
     fps_set_error(error, FPS_INVALID, "%s is not a certificate", file->path);
+    return NULL;
+}
+
+static void free_crl(void *crl)
+{
+    fps_openssl.X509_CRL_free(crl);
+}
+
+GPtrArray *fps_tls_parse_crls(const struct fps_tls_file *file, GError **error)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(free_crl);
+    if (file->text == NULL)
+        return g_steal_pointer(&all);
+    g_autoptr(BIO) text = open_text(file);
+    for (X509_CRL *one;
+         (one = fps_openssl.PEM_read_bio_X509_CRL(text, NULL, NULL, no_password)) != NULL;)
+        g_ptr_array_add(all, one);
+    if (reached_end() && all->len > 0)
+        return g_steal_pointer(&all);
+    fps_set_error(error, FPS_INVALID, "%s is not a revocation list", file->path);
     return NULL;
 }
 
@@ -74,6 +111,27 @@ int64_t fps_tls_end_unix(const X509 *certificate)
                : 0;
 }
 
+char *fps_tls_holder_name(const X509 *certificate)
+{
+    const X509_NAME *subject = fps_openssl.X509_get_subject_name(certificate);
+    int index = fps_openssl.X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+    if (index < 0)
+        return g_strdup("an unnamed holder");
+    const ASN1_STRING *value =
+        fps_openssl.X509_NAME_ENTRY_get_data(fps_openssl.X509_NAME_get_entry(subject, index));
+    g_autofree char *name = g_strndup((const char *)fps_openssl.ASN1_STRING_get0_data(value),
+                                      (size_t)fps_openssl.ASN1_STRING_length(value));
+    return g_strescape(name != NULL ? name : "", NULL);
+}
+
+const char *fps_tls_text_of(BIO *memory)
+{
+    char *text = NULL;
+    fps_openssl_must(fps_openssl.BIO_write(memory, "", 1) == 1);
+    fps_openssl.BIO_get_mem_data(memory, &text);
+    return text;
+}
+
 static bool looks_issued(const char *folder, GError **error)
 {
     g_autofree char *authority_key = g_build_filename(folder, FPS_TLS_AUTHORITY_KEY, NULL);
@@ -88,9 +146,12 @@ static bool looks_issued(const char *folder, GError **error)
                     folder);
 }
 
+/* The optional file comes first, so that a folder that vanishes meanwhile is not taken for one
+ * without revocations. */
 bool fps_tls_files_read(const char *folder, fps_tls_files *files, GError **error)
 {
     return looks_issued(folder, error) &&
+           fps_tls_file_read_revoked(folder, &files->revoked, error) &&
            fps_tls_file_read(folder, FPS_TLS_AUTHORITY, &files->authorities, error) &&
            fps_tls_file_read(folder, FPS_TLS_CERTIFICATE, &files->certificate, error) &&
            fps_tls_file_read(folder, FPS_TLS_KEY, &files->key, error);
@@ -101,4 +162,5 @@ void fps_tls_files_clear(fps_tls_files *files)
     fps_tls_file_clear(&files->authorities);
     fps_tls_file_clear(&files->certificate);
     fps_tls_file_clear(&files->key);
+    fps_tls_file_clear(&files->revoked);
 }

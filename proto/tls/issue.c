@@ -15,13 +15,6 @@ enum {
 
 static const char *const roles[] = {"server", "worker", "user", "admin", NULL};
 
-typedef struct {
-    struct fps_tls_file file, key_file;
-    GPtrArray *certificates;
-    X509 *certificate; /* the one that the key belongs to */
-    EVP_PKEY *key;
-} authority_files;
-
 struct file {
     const char *name; /* NULL ends a list */
     const char *text;
@@ -125,32 +118,27 @@ static void sign(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key)
     fps_openssl_must(fps_openssl.X509_sign(certificate, issuer_key, fps_openssl.EVP_sha256()) > 0);
 }
 
-/* The text belongs to `memory`, which wipes it when it is freed. */
-static const char *text_of(BIO *memory)
-{
-    char *text = NULL;
-    fps_openssl_must(fps_openssl.BIO_write(memory, "", 1) == 1);
-    fps_openssl.BIO_get_mem_data(memory, &text);
-    return text;
-}
-
-/* With NULL `authorities`, the certificate is an authority's own. */
-static bool save(const char *folder, X509 *certificate, EVP_PKEY *key, const char *authorities,
-                 GError **error)
+/* With a NULL `issuer`, the certificate is an authority's own. */
+static bool save(const char *folder, X509 *certificate, EVP_PKEY *key,
+                 const fps_tls_authority *issuer, GError **error)
 {
     g_autoptr(BIO) public = fps_openssl.BIO_new(fps_openssl.BIO_s_mem());
     g_autoptr(BIO) secret = fps_openssl.BIO_new(fps_openssl.BIO_s_mem());
     fps_openssl_must(public != NULL && secret != NULL &&
                      fps_openssl.PEM_write_bio_X509(public, certificate) &&
                      fps_openssl.PEM_write_bio_PrivateKey(secret, key, NULL, NULL, 0, NULL, NULL));
-    const char *certificate_text = text_of(public), *key_text = text_of(secret);
+    const char *certificate_text = fps_tls_text_of(public), *key_text = fps_tls_text_of(secret);
     const struct file of_authority[] = {
         {FPS_TLS_AUTHORITY_KEY, key_text, 0600}, {FPS_TLS_AUTHORITY, certificate_text, 0644}, {0}};
+    if (issuer == NULL)
+        return create_files(folder, of_authority, error);
+    const char *revoked = issuer->revoked_file.text;
     const struct file of_subject[] = {{FPS_TLS_KEY, key_text, 0600},
                                       {FPS_TLS_CERTIFICATE, certificate_text, 0644},
-                                      {FPS_TLS_AUTHORITY, authorities, 0644},
+                                      {FPS_TLS_AUTHORITY, issuer->file.text, 0644},
+                                      {revoked != NULL ? FPS_TLS_REVOKED : NULL, revoked, 0644},
                                       {0}};
-    return create_files(folder, authorities == NULL ? of_authority : of_subject, error);
+    return create_files(folder, of_subject, error);
 }
 
 bool fps_tls_create_authority(const struct fps_tls_request *request, GError **error)
@@ -163,7 +151,7 @@ bool fps_tls_create_authority(const struct fps_tls_request *request, GError **er
     g_autofree char *name = g_strdup_printf("authority %08x", g_random_int());
     add_to_subject(certificate, "CN", name);
     add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
-    add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign");
+    add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
     sign(certificate, certificate, key);
     return save(request->folder, certificate, key, NULL, error);
 }
@@ -181,29 +169,6 @@ static bool check_request(const struct fps_tls_request *request, GError **error)
                     request->name, MAX_NAME_BYTES);
 }
 
-static void clear_authority(authority_files *authority)
-{
-    fps_tls_file_clear(&authority->file);
-    fps_tls_file_clear(&authority->key_file);
-    g_clear_pointer(&authority->certificates, g_ptr_array_unref);
-    if (authority->key != NULL)
-        fps_openssl.EVP_PKEY_free(authority->key);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(authority_files, clear_authority)
-
-static bool read_authority(const char *folder, authority_files *authority, GError **error)
-{
-    if (fps_tls_file_read(folder, FPS_TLS_AUTHORITY, &authority->file, error))
-        authority->certificates = fps_tls_parse_certificates(&authority->file, error);
-    if (authority->certificates != NULL &&
-        fps_tls_file_read(folder, FPS_TLS_AUTHORITY_KEY, &authority->key_file, error))
-        authority->key = fps_tls_parse_key(&authority->key_file, authority->certificates,
-                                           &authority->certificate, error);
-    return authority->key != NULL ||
-           fps_fail_within(error, "%s is not an authority from flexpsctl tls init: ", folder);
-}
-
 static bool check_authority(const char *folder, const X509 *certificate, GError **error)
 {
     char name[256] = "";
@@ -218,9 +183,9 @@ static bool check_authority(const char *folder, const X509 *certificate, GError 
 
 bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, GError **error)
 {
-    g_auto(authority_files) authority = {0};
+    g_auto(fps_tls_authority) authority = {0};
     if (!check_request(request, error) || !fps_openssl_load(error) ||
-        !read_authority(authority_dir, &authority, error) ||
+        !fps_tls_authority_read(authority_dir, &authority, error) ||
         !check_authority(authority_dir, authority.certificate, error))
         return false;
     request->until_unix = MIN(request->until_unix, fps_tls_end_unix(authority.certificate));
@@ -230,5 +195,5 @@ bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, G
     add_to_subject(certificate, "CN", request->name);
     grant_role(certificate, authority.certificate, request->role);
     sign(certificate, authority.certificate, authority.key);
-    return save(request->folder, certificate, key, authority.file.text, error);
+    return save(request->folder, certificate, key, &authority, error);
 }

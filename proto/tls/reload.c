@@ -1,19 +1,31 @@
 /* Keeps each certificate folder that the process uses loaded, and loads it again when its files
  * change. Contents are compared, since a copy can keep a file's size and time. */
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "proto/tls/tls_private.h"
 
 #include <sodium.h>
 #include <string.h>
 
+enum {
+    RETRY_SECONDS = 60 /* for unusable files that have not changed: they may not be valid yet */
+};
+
 struct fingerprint {
     uint8_t bytes[crypto_generichash_BYTES];
+};
+
+struct failure {
+    GError *error; /* or NULL */
+    struct fingerprint fingerprint;
+    int64_t retry_us;
 };
 
 struct loaded_side {
     fps_tls *tls;                   /* from the last files that were usable, or NULL */
     struct fingerprint fingerprint; /* of those files */
     char *problem;                  /* with the files that are there now, once it is logged */
+    struct failure failure;         /* of the last files that were unusable */
 };
 
 struct loaded_folder {
@@ -45,6 +57,9 @@ static struct fingerprint fingerprint_of(const fps_tls_files *files)
     crypto_generichash_init(&state, NULL, 0, sizeof fingerprint.bytes);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++) /* each with its terminating NUL */
         crypto_generichash_update(&state, (const uint8_t *)all[i]->text, all[i]->size_bytes + 1);
+    if (files->revoked.text != NULL)
+        crypto_generichash_update(&state, (const uint8_t *)files->revoked.text,
+                                  files->revoked.size_bytes + 1);
     crypto_generichash_final(&state, fingerprint.bytes, sizeof fingerprint.bytes);
     return fingerprint;
 }
@@ -59,16 +74,35 @@ static bool is_valid(const fps_tls *tls)
     return tls != NULL && tls->expiry.at_unix > now_unix();
 }
 
+static bool is_same(const struct fingerprint *one, const struct fingerprint *other)
+{
+    return memcmp(one, other, sizeof *one) == 0;
+}
+
+static bool has_failed(const struct failure *failure, const struct fingerprint *fingerprint)
+{
+    return failure->error != NULL && is_same(&failure->fingerprint, fingerprint) &&
+           g_get_monotonic_time() < failure->retry_us;
+}
+
 static bool refresh(struct loaded_side *loaded, const char *folder, const fps_tls_files *files,
                     enum fps_tls_side side, GError **error)
 {
     struct fingerprint fingerprint = fingerprint_of(files);
-    if (is_valid(loaded->tls) &&
-        memcmp(&fingerprint, &loaded->fingerprint, sizeof fingerprint) == 0)
+    if (is_valid(loaded->tls) && is_same(&fingerprint, &loaded->fingerprint))
         return true;
-    fps_tls *tls = fps_tls_new(folder, files, side, error);
-    if (tls == NULL)
+    struct failure *failure = &loaded->failure;
+    fps_tls *tls = NULL;
+    if (!has_failed(failure, &fingerprint)) {
+        g_clear_error(&failure->error);
+        failure->fingerprint = fingerprint;
+        failure->retry_us = g_get_monotonic_time() + RETRY_SECONDS * FPS_US_PER_SECOND;
+        tls = fps_tls_new(folder, files, side, &failure->error);
+    }
+    if (tls == NULL) {
+        g_propagate_error(error, g_error_copy(failure->error));
         return false;
+    }
     g_clear_pointer(&loaded->tls, fps_tls_unref);
     loaded->tls = tls;
     loaded->fingerprint = fingerprint;
@@ -134,6 +168,13 @@ fps_tls *fps_tls_latest(const char *folder, enum fps_tls_side side, GError **err
     return NULL;
 }
 
+fps_tls *fps_tls_for_listener(const char *folder)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    fps_tls *tls = find_folder(folder)->sides[FPS_TLS_LISTENS].tls;
+    return tls != NULL ? g_atomic_rc_box_acquire(tls) : NULL;
+}
+
 void fps_tls_mute_warnings(void)
 {
     muted = true;
@@ -141,7 +182,6 @@ void fps_tls_mute_warnings(void)
 
 json_t *fps_tls_listener_json(const char *folder)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    const fps_tls *tls = folder != NULL ? find_folder(folder)->sides[FPS_TLS_LISTENS].tls : NULL;
+    g_autoptr(fps_tls) tls = folder != NULL ? fps_tls_for_listener(folder) : NULL;
     return tls != NULL ? fps_tls_expiry_json(tls->expiry, now_unix()) : json_null();
 }

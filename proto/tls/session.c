@@ -26,6 +26,7 @@ struct fps_tls_session {
     int first_byte;              /* from the peer, or -1 */
     GByteArray *output;
     uint64_t records; /* sent with the current key */
+    struct fps_tls_peer peer;
 };
 
 static void reserve_output(fps_tls_session *session, size_t size_bytes)
@@ -114,8 +115,14 @@ fps_tls_session *fps_tls_session_new(fps_tls *tls)
     return session;
 }
 
+void fps_tls_session_on_distrust(fps_tls_session *session, fps_tls_close_fn *close, void *self)
+{
+    session->peer = (struct fps_tls_peer){close, .self = self};
+}
+
 void fps_tls_session_free(fps_tls_session *session)
 {
+    fps_tls_peer_remove(&session->peer);
     g_autoptr(fps_openssl_use) use = fps_openssl_begin();
     if (use != NULL)
         fps_openssl.SSL_free(session->ssl);
@@ -131,6 +138,8 @@ static const char *meaning_of_alert(int alert)
         return "it refused our certificate as another authority's";
     case SSL_AD_CERTIFICATE_EXPIRED:
         return "it refused our certificate as expired";
+    case SSL_AD_CERTIFICATE_REVOKED:
+        return "it refused our certificate as revoked";
     default:
         return "it refused our certificate or our kind of TLS";
     }
@@ -163,6 +172,8 @@ static bool read_some(fps_tls_session *session, uint8_t *out, size_t size_bytes,
         fps_openssl.ERR_clear_error(); /* explain_refusal reads the first one */
         if (fps_openssl.SSL_do_handshake(session->ssl) != 1)
             return session->needs_input;
+        if (session->peer.close != NULL && session->peer.certificate == NULL)
+            fps_tls_peer_add(&session->peer, session->tls, session->ssl);
         if (session->tls->side == FPS_TLS_LISTENS)
             session->state = OPEN;
     }

@@ -24,6 +24,8 @@ const char *fps_tls_verify_error(long code)
         return "was not issued with --role server";
     case X509_V_ERR_CERT_HAS_EXPIRED:
         return "has expired; issue a new one";
+    case X509_V_ERR_CERT_REVOKED:
+        return "is revoked";
     case X509_V_ERR_CERT_NOT_YET_VALID:
         return "is not valid yet; check the clocks";
     default:
@@ -36,6 +38,17 @@ static void require_server_name(X509_VERIFY_PARAM *rules)
     fps_openssl.X509_VERIFY_PARAM_set_hostflags(rules, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT |
                                                            X509_CHECK_FLAG_NO_WILDCARDS);
     fps_openssl_must(fps_openssl.X509_VERIFY_PARAM_set1_host(rules, FPS_TLS_SERVER_NAME, 0));
+}
+
+static int verify_peer(X509_STORE_CTX *check, void *data)
+{
+    const fps_tls *tls = data;
+    if (fps_openssl.X509_verify_cert(check) <= 0)
+        return 0;
+    if (!fps_tls_crls_contain(tls->crls, fps_openssl.X509_STORE_CTX_get0_cert(check)))
+        return 1;
+    fps_openssl.X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REVOKED);
+    return 0;
 }
 
 /* Sessions are never resumed, so each connection proves a certificate that is valid now. */
@@ -55,13 +68,17 @@ static bool configure(SSL_CTX *context, enum fps_tls_side side)
            fps_openssl.SSL_CTX_set_cipher_list(context, SUITES_1_2);
 }
 
-static bool trust_authorities(fps_tls *tls, const struct fps_tls_file *file, GError **error)
+static bool trust_authorities(fps_tls *tls, const fps_tls_files *files, GError **error)
 {
-    g_autoptr(GPtrArray) authorities = fps_tls_parse_certificates(file, error);
+    tls->authorities = fps_tls_parse_certificates(&files->authorities, error);
+    if (tls->authorities == NULL)
+        return false;
     X509_STORE *store = fps_openssl.SSL_CTX_get_cert_store(tls->context);
-    for (guint i = 0; authorities != NULL && i < authorities->len; i++)
-        fps_openssl_must(fps_openssl.X509_STORE_add_cert(store, authorities->pdata[i]));
-    return authorities != NULL;
+    for (guint i = 0; i < tls->authorities->len; i++)
+        fps_openssl_must(fps_openssl.X509_STORE_add_cert(store, tls->authorities->pdata[i]));
+    fps_openssl.SSL_CTX_set_cert_verify_callback(tls->context, verify_peer, tls);
+    tls->crls = fps_tls_crls_load(&files->revoked, tls->authorities, error);
+    return tls->crls != NULL;
 }
 
 /* Also notes when the certificate expires, and the one of the authorities that signed it. */
@@ -111,15 +128,19 @@ static bool set_up(fps_tls *tls, const char *folder, const fps_tls_files *files,
     tls->context = fps_openssl.SSL_CTX_new(fps_openssl.TLS_method());
     if (tls->context == NULL || !configure(tls->context, tls->side))
         return fps_fail(error, FPS_FAILED, "cannot set up TLS: %s", fps_openssl_take_error());
-    return trust_authorities(tls, &files->authorities, error) &&
-           use_certificate(tls, folder, files, error);
+    return trust_authorities(tls, files, error) && use_certificate(tls, folder, files, error);
 }
 
 fps_tls *fps_tls_new(const char *folder, const fps_tls_files *files, enum fps_tls_side side,
                      GError **error)
 {
+    static _Atomic uint64_t loads;
+    g_autofree char *path = g_canonicalize_filename(folder, NULL);
     g_autoptr(fps_tls) tls = g_atomic_rc_box_new0(fps_tls);
-    *tls = (fps_tls){.side = side, .records_per_key = RECORDS_PER_KEY};
+    *tls = (fps_tls){.folder = g_intern_string(path),
+                     .generation = ++loads,
+                     .side = side,
+                     .records_per_key = RECORDS_PER_KEY};
     return fps_openssl_load(error) && set_up(tls, folder, files, error) ? g_steal_pointer(&tls)
                                                                         : NULL;
 }
@@ -128,8 +149,11 @@ static void clear(void *data)
 {
     fps_tls *tls = data;
     g_autoptr(fps_openssl_use) use = fps_openssl_begin();
-    if (use != NULL && tls->context != NULL)
-        fps_openssl.SSL_CTX_free(tls->context);
+    if (use == NULL || tls->context == NULL)
+        return;
+    fps_openssl.SSL_CTX_free(tls->context);
+    g_clear_pointer(&tls->authorities, g_ptr_array_unref);
+    g_clear_pointer(&tls->crls, g_ptr_array_unref);
 }
 
 void fps_tls_unref(fps_tls *tls)
@@ -140,4 +164,11 @@ void fps_tls_unref(fps_tls *tls)
 struct fps_tls_expiry fps_tls_expiry(const fps_tls *tls)
 {
     return tls->expiry;
+}
+
+bool fps_tls_is_revoked(const fps_tls *tls)
+{
+    g_autoptr(fps_openssl_use) use = fps_openssl_begin();
+    return use != NULL &&
+           fps_tls_crls_contain(tls->crls, fps_openssl.SSL_CTX_get0_certificate(tls->context));
 }

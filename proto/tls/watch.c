@@ -1,10 +1,10 @@
 /* Looks at a daemon's certificate folder on a thread of its own, since the folder may be on a slow
  * file system. */
 #include "common/base/clock.h"
-#include "proto/tls/tls.h"
+#include "proto/tls/tls_private.h"
 
 enum {
-    PERIOD_SECONDS = 60
+    PERIOD_SECONDS = 1
 };
 
 struct fps_tls_watch {
@@ -16,7 +16,9 @@ struct fps_tls_watch {
 
 static void look(const fps_tls_watch *watch)
 {
-    G_GNUC_UNUSED g_autoptr(fps_tls) tls = fps_tls_latest(watch->folder, watch->side, NULL);
+    g_autoptr(fps_tls) tls = fps_tls_latest(watch->folder, watch->side, NULL);
+    if (tls != NULL)
+        fps_tls_close_distrusted(tls);
 }
 
 static void *keep_looking(void *data)

@@ -41,6 +41,9 @@ bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char 
     if (tls == NULL)
         return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_PROBLEM, fix, "%s",
                                       error->message);
+    if (fps_tls_is_revoked(tls))
+        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_PROBLEM, fix,
+                                      "the certificate in %s is revoked", folder);
     g_autofree char *key = g_build_filename(folder, FPS_TLS_KEY, NULL);
     check_permissions(subject, "certificate", key);
     g_autoptr(json_t) expiry =

@@ -12,7 +12,7 @@
 #define CREDSTORE "/etc/credstore"
 
 static const char *const credentials[] = {FPS_TOKEN_CREDENTIAL, FPS_TLS_AUTHORITY,
-                                          FPS_TLS_CERTIFICATE, FPS_TLS_KEY};
+                                          FPS_TLS_CERTIFICATE, FPS_TLS_KEY, FPS_TLS_REVOKED};
 
 /* Links the unit's credentials into `folder` under the names that systemd gives them. */
 static bool gather_credentials(const fps_ctl *ctl, struct fps_doctor_subject subject,

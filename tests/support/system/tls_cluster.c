@@ -1,6 +1,7 @@
 #include "tests/support/system/tls_cluster.h"
 
 #include "proto/net/address.h"
+#include "proto/net/transport.h"
 #include "proto/tls/tls.h"
 
 #include <string.h>
@@ -26,6 +27,13 @@ void tls_cluster_trust(const char *folder, const char *authority, const char *se
     test_write(test_format("%s/ca.pem", folder),
                test_format("%s%s", test_read(test_format("%s/ca.pem", authority)),
                            second != NULL ? test_read(test_format("%s/ca.pem", second)) : ""));
+}
+
+bool tls_cluster_connects(const char *url, const char *folder)
+{
+    g_autoptr(fps_channel) channel = fps_channel_new();
+    fps_channel_use_tls(channel, folder);
+    return fps_channel_dial(channel, url, NULL);
 }
 
 static const char *logged_url(const struct command *server, const char *scheme)

@@ -16,6 +16,9 @@ void tls_cluster_renew(const char *authority, const char *role, const char *fold
 /* Makes the holder of `folder` trust one authority, or also a second unless that is NULL. */
 void tls_cluster_trust(const char *folder, const char *authority, const char *second);
 
+/* Whether a handshake succeeds with the certificate in `folder`. */
+bool tls_cluster_connects(const char *url, const char *folder);
+
 struct tls_cluster {
     struct cluster cluster;
     const char *tls_url;

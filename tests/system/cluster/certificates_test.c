@@ -4,7 +4,11 @@
 #include "tests/support/system/jobs.h"
 #include "tests/support/system/tls_cluster.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define ANY_PORT "tls+tcp://127.0.0.1:0"
 #define KEPT "the previous certificate stays in use"
@@ -33,6 +37,12 @@ static const char *start_server(struct command **server, const char *options)
                        word_after(*server, "listening on "));
 }
 
+static double expiry_of_server(const char *user)
+{
+    return fps_json_number_at(system_json(command_run(0, "flexpsctl status --json %s", user)->out),
+                              "certificate.expires_unix");
+}
+
 START_TEST(folders_made_with_mbedtls_work_and_their_authority_still_issues)
 {
     command_run(0, "!cp -r --no-preserve=mode %s/. .", test_source_path("tests/fixtures/tls-1"));
@@ -43,34 +53,42 @@ START_TEST(folders_made_with_mbedtls_work_and_their_authority_still_issues)
     command_run(0, "flexpsctl status %s", user);
     command_run(0, "!cp %s/cert.pem %s/key.pem user", test_source_path("tests/fixtures/tls-1/user"),
                 test_source_path("tests/fixtures/tls-1/user"));
+    double old = expiry_of_server(user);
     tls_cluster_renew("ca", "server", "server");
-    json_t *status = system_json(command_run(0, "flexpsctl status --json %s", user)->out);
-    ck_assert_ptr_null(strstr(fps_json_text_at(status, "certificate.text"), "9999"));
+    AWAIT(expiry_of_server(user) < old);
 }
 END_TEST
 
-/* The three steps of docs/trust.md. */
-static void replace_authority(const char *const *folders, const char *const *roles, size_t count,
-                              const char *check)
+static void await_both(const char *const urls[2], const char *folder, bool connects)
 {
+    AWAIT(tls_cluster_connects(urls[0], folder) == connects);
+    AWAIT(tls_cluster_connects(urls[1], folder) == connects);
+}
+
+/* The three steps of docs/trust.md. Each is over when the servers at `urls` have taken it up. */
+static void replace_authority(const char *const urls[2], const char *check)
+{
+    static const char *const folders[] = {"server", "user", "worker", "shards"};
+    static const char *const roles[] = {"server", "user", "worker", "server"};
     command_run(0, "flexpsctl tls init new-ca");
     const char *only_new = test_read("new-ca/ca.pem");
     tls_cluster_trust("new-ca", "ca", "new-ca");
-    for (size_t i = 0; i < count; i++)
+    command_run(0, "flexpsctl tls issue new-ca new --role user --output new");
+    tls_cluster_trust("old", "new-ca", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         tls_cluster_trust(folders[i], "new-ca", NULL);
-    for (size_t i = 0; i < count; i++) {
+    await_both(urls, "new", true);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         tls_cluster_renew("new-ca", roles[i], folders[i]);
         command_run(0, "%s", check);
     }
-    for (size_t i = 0; i < count; i++)
-        test_write(test_format("%s/ca.pem", folders[i]), only_new);
-}
+    test_write("new/ca.pem", only_new);
+    await_both(urls, "new", true);
 
-static bool connects(const char *url, const char *folder)
-{
-    g_autoptr(fps_channel) channel = fps_channel_new();
-    fps_channel_use_tls(channel, folder);
-    return fps_channel_dial(channel, url, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        test_write(test_format("%s/ca.pem", folders[i]), only_new);
+    await_both(urls, "old", false);
 }
 
 START_TEST(the_authority_is_replaced_under_running_daemons)
@@ -79,7 +97,8 @@ START_TEST(the_authority_is_replaced_under_running_daemons)
     const struct cluster *cluster = &secure.cluster;
     command_run(0, "flexpsctl tls issue ca node-2 --role server --output shards");
     command_run(0, "flexpsctl tls issue ca old --role user --output old");
-    command_start("flexps-worker %s", tls_cluster_options(cluster, secure.tls_url, "worker"));
+    struct command *worker =
+        command_start("flexps-worker %s", tls_cluster_options(cluster, secure.tls_url, "worker"));
     struct command *shards = command_start("flexps-server --join %s --listen " ANY_PORT
                                            " --tls-dir shards --token-file %s/admin.token",
                                            secure.tls_url, cluster->state_dir);
@@ -87,18 +106,17 @@ START_TEST(the_authority_is_replaced_under_running_daemons)
     cluster_await_workers(cluster, 1);
 
     const char *user = tls_cluster_options(cluster, secure.tls_url, "user");
-    replace_authority((const char *[]){"server", "user", "worker", "shards"},
-                      (const char *[]){"server", "user", "worker", "server"}, 4,
+    replace_authority((const char *[]){secure.tls_url, word_after(shards, "listening on ")},
                       test_format("flexpsctl %s status", user));
+    AWAIT(count_in_log(worker, "joined") > 1 && count_in_log(shards, "joined") > 1);
+    cluster_await_servers(cluster, 2);
     json_t *summary =
         system_json(command_run(0, "flexpsctl %s run %s --json", user, job_generated(16))->out);
     assert_number(summary, "servers", 2);
     ck_assert_ptr_null(strstr(test_read("generated-out/events.jsonl"), "job_restarted"));
 
-    tls_cluster_trust("old", "ca", "new-ca");
     assert_refused(6, "it refused our certificate as another authority's",
                    "flexpsctl status %s --tls-dir old", user);
-    ck_assert(!connects(word_after(shards, "listening on "), "old"));
     g_autoptr(fps_subscription) events = fps_subscription_new(secure.events_url);
     fps_subscription_use_tls(events, "user");
     g_autoptr(GBytes) message = NULL;
@@ -107,10 +125,16 @@ START_TEST(the_authority_is_replaced_under_running_daemons)
 }
 END_TEST
 
-static double expiry_of_server(const char *user)
+/* Returns once a daemon that dials nobody has acted on the folder as it is now. That is
+ * when it begins the second look from now. */
+static void await_look(const char *folder)
 {
-    return fps_json_number_at(system_json(command_run(0, "flexpsctl status --json %s", user)->out),
-                              "certificate.expires_unix");
+    int events = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    ck_assert_int_ge(inotify_add_watch(events, test_format("%s/ca.pem", folder), IN_OPEN), 0);
+    struct inotify_event event;
+    for (int opened = 0; opened < 2; opened++)
+        AWAIT(read(events, &event, sizeof event) > 0);
+    close(events);
 }
 
 START_TEST(a_half_replaced_folder_keeps_the_old_certificate_and_is_logged_once)
@@ -121,30 +145,47 @@ START_TEST(a_half_replaced_folder_keeps_the_old_certificate_and_is_logged_once)
     double old = expiry_of_server(user);
     command_run(0, "flexpsctl tls issue ca head --role server --output next --days 1000");
     command_run(0, "!mv next/cert.pem server");
-    ck_assert_double_eq(expiry_of_server(user), old);
+    command_await_text(server, KEPT);
+    await_look("server");
     ck_assert_double_eq(expiry_of_server(user), old);
     ck_assert_uint_eq(count_in_log(server, "not the key of the certificate beside it; " KEPT), 1);
     command_run(0, "!mv next/key.pem server");
+    AWAIT(expiry_of_server(user) > old);
     double renewed = expiry_of_server(user);
-    ck_assert_double_gt(renewed, old);
 
     tls_cluster_renew("ca", "worker", "server");
+    command_await_text(server, "--role server; " KEPT);
     ck_assert_double_eq(expiry_of_server(user), renewed);
     command_run(0, "!rm -r server");
+    command_await_text(server, "flexpsctl tls issue makes one; " KEPT);
     ck_assert_double_eq(expiry_of_server(user), renewed);
-    ck_assert_uint_eq(count_in_log(server, KEPT), 3);
+}
+END_TEST
+
+/* Reading a FIFO blocks, as reading from a stalled file system does. */
+START_TEST(a_server_accepts_while_its_folder_cannot_be_read)
+{
+    tls_cluster_issue_certificates();
+    struct command *server;
+    const char *user = start_server(&server, "");
+    ck_assert_int_eq(mkfifo("stalled", 0600), 0);
+    int writer = open("stalled", O_RDWR | O_CLOEXEC);
+    command_run(0, "!mv stalled server/ca.pem");
+    command_run(0, "flexpsctl status %s", user);
+    command_kill(server);
+    close(writer);
 }
 END_TEST
 
 START_TEST(a_dialler_keeps_its_certificate_while_the_folder_is_half_replaced)
 {
     struct tls_cluster secure = tls_cluster_start(ANY_PORT);
-    ck_assert(connects(secure.tls_url, "user"));
+    ck_assert(tls_cluster_connects(secure.tls_url, "user"));
     test_write("user/cert.pem", test_read("worker/cert.pem"));
-    ck_assert(connects(secure.tls_url, "user"));
+    ck_assert(tls_cluster_connects(secure.tls_url, "user"));
     command_run(0, "flexpsctl tls init other-ca");
     tls_cluster_renew("other-ca", "user", "user");
-    ck_assert(!connects(secure.tls_url, "user"));
+    ck_assert(!tls_cluster_connects(secure.tls_url, "user"));
 }
 END_TEST
 
@@ -221,6 +262,7 @@ Suite *test_suite(void)
     tcase_add_test(replacing, folders_made_with_mbedtls_work_and_their_authority_still_issues);
     tcase_add_test(replacing, the_authority_is_replaced_under_running_daemons);
     tcase_add_test(replacing, a_half_replaced_folder_keeps_the_old_certificate_and_is_logged_once);
+    tcase_add_test(replacing, a_server_accepts_while_its_folder_cannot_be_read);
     tcase_add_test(replacing, a_dialler_keeps_its_certificate_while_the_folder_is_half_replaced);
 
     TCase *expiring = system_case(suite, "expiring");

@@ -281,7 +281,7 @@ START_TEST(issuing_says_what_it_made_or_what_is_wrong)
     assert_refused(2, "not an authority", "flexpsctl tls issue bo a --role user --output a");
     assert_refused(2, "usage:", "flexpsctl tls issue ca a --output a");
     assert_refused(2, "usage:", "flexpsctl tls init a --role server");
-    assert_refused(2, "expected init or issue", "flexpsctl tls renew ca");
+    assert_refused(2, "expected init, issue or revoke", "flexpsctl tls renew ca");
     ck_assert(!g_file_test("a", G_FILE_TEST_EXISTS));
 }
 END_TEST

@@ -35,15 +35,17 @@ static void issue_all(const char *authority)
     }
 }
 
+static const char *urls[FEDERATION_SIZE];
+
 static void prepare(void)
 {
     federation_prepare();
     g_autoptr(GString) members = g_string_new(test_read("members.json"));
-    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        ck_assert_uint_eq(g_string_replace(members, test_format("ipc://r%u.sock", i),
-                                           test_format("tls+tcp://127.0.0.1:%d", reserve_port()),
-                                           0),
+    for (unsigned i = 0; i < FEDERATION_SIZE; i++) {
+        urls[i] = test_format("tls+tcp://127.0.0.1:%d", reserve_port());
+        ck_assert_uint_eq(g_string_replace(members, test_format("ipc://r%u.sock", i), urls[i], 0),
                           1);
+    }
     test_write("members.json", members->str);
     issue_all("ca");
 }
@@ -68,8 +70,7 @@ static void run_to_the_end(const char *output)
     federation_await_trees(summary, EVERYONE);
 }
 
-/* Replicas dial each other anew for each job. The sites do so only for the replica that restarts.
- */
+/* The old authority is dropped at once, which closes every connection. No daemon restarts. */
 START_TEST(a_job_runs_over_tls_before_and_after_all_certificates_are_replaced)
 {
     struct federation all;
@@ -80,13 +81,25 @@ START_TEST(a_job_runs_over_tls_before_and_after_all_certificates_are_replaced)
         all.sites[i] = command_start("%s", site_line(i));
     run_to_the_end("before");
     issue_all("new-ca");
-    command_stop(all.replicas[0]);
     for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        command_await_text(all.sites[i], "replica r0: cannot reach");
-    start_replica(&all, 0);
-    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        command_await_text(all.sites[i], "replica r0: in touch again");
+        AWAIT(tls_cluster_connects(urls[i], "ada-tls"));
     run_to_the_end("after");
+}
+END_TEST
+
+START_TEST(a_replica_disconnects_a_revoked_site)
+{
+    struct federation all;
+    prepare();
+    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
+        start_replica(&all, i);
+    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
+        all.sites[i] = command_start("%s", site_line(i));
+    run_to_the_end("before");
+    command_run(0, "flexpsctl tls revoke ca s0-tls");
+    command_run(0, "!cp ca/crl.pem r0-tls");
+    command_await_text(all.replicas[0], "whose certificate is revoked");
+    command_await_text(all.sites[0], "it refused our certificate as revoked");
 }
 END_TEST
 
@@ -135,5 +148,6 @@ Suite *test_suite(void)
     TCase *refusing = system_case(suite, "refusing");
     tcase_add_test(refusing, a_member_without_the_right_certificate_is_told_why);
     tcase_add_test(refusing, a_replica_with_another_authoritys_certificate_is_named_in_the_logs);
+    tcase_add_test(refusing, a_replica_disconnects_a_revoked_site);
     return suite;
 }
