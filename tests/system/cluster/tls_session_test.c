@@ -118,6 +118,20 @@ START_TEST(sessions_end_without_a_crash_when_the_program_frees_openssl)
 }
 END_TEST
 
+/* Each attempt to load takes the next generation. */
+START_TEST(files_that_failed_are_not_loaded_again)
+{
+    tls_cluster_issue_certificates();
+    g_autoptr(fps_tls) first = fps_tls_load("user", FPS_TLS_DIALS, NULL);
+    test_write("user/cert.pem", test_read("worker/cert.pem"));
+    for (int i = 0; i < 3; i++)
+        ck_assert(!fps_tls_check("user", FPS_TLS_DIALS, NULL));
+    test_write("user/key.pem", test_read("worker/key.pem"));
+    g_autoptr(fps_tls) second = fps_tls_load("user", FPS_TLS_DIALS, NULL);
+    ck_assert_uint_eq(second->generation, first->generation + 2);
+}
+END_TEST
+
 START_TEST(warnings_come_daily_from_thirty_days_before)
 {
     struct fps_tls_expiry expiry = {.at_unix = 100 * DAY_SECONDS};
@@ -137,6 +151,7 @@ Suite *test_suite(void)
     tcase_add_test(sessions, sessions_speak_tls_1_3_and_change_keys_as_they_go);
     tcase_add_test(sessions, a_damaged_record_ends_the_session_and_leaves_no_error_for_the_program);
     tcase_add_test(sessions, sessions_end_without_a_crash_when_the_program_frees_openssl);
+    tcase_add_test(sessions, files_that_failed_are_not_loaded_again);
     tcase_add_test(sessions, warnings_come_daily_from_thirty_days_before);
     return suite;
 }
