@@ -42,6 +42,7 @@ _flexps_choices() {
 _flexps_value() {
     case $1 in
     DIR) _filedir -d ;;
+    NAME\|CERT) [[ " ${words[*]} " != *" revoke "* ]] || _filedir ;;
     JOB) _filedir json ;;
     *FILE* | *PATH*) _filedir ;;
     ID-OR-TABLE) _flexps_offer < <(_flexps_names jobs 'id|name' && _flexps_names tables name) ;;
@@ -50,7 +51,7 @@ _flexps_value() {
         [[ $1 == ID ]] || _filedir
         _flexps_offer < <(_flexps_names jobs 'id|name')
         ;;
-    NAME) [[ $command == tls || $command == members ]] || _flexps_offer < <(_flexps_names workers name && _flexps_names servers name) ;;
+    NAME) [[ $command == members ]] || _flexps_offer < <(_flexps_names workers name && _flexps_names servers name) ;;
     TABLE) _flexps_offer < <(_flexps_names tables name) ;;
     KIND) _flexps_offer < <(_flexps_help | _flexps_choices 'KIND is ') ;;
     ROLE | STATE | TYPE) _flexps_offer < <(_flexps_help | _flexps_choices "=$1 +") ;;

@@ -124,7 +124,9 @@ static void *watch_loop(void *data)
         const char *problem = poll_jobs(watcher, &revision, &error) ? NULL : error->message;
         if (fps_error_status(error) == FPS_CANCELLED)
             return NULL;
-        if ((problem == NULL) != (watcher->last_error == NULL))
+        bool is_new_refusal =
+            fps_error_status(error) == FPS_DENIED && g_strcmp0(problem, watcher->last_error) != 0;
+        if ((problem == NULL) != (watcher->last_error == NULL) || is_new_refusal)
             fps_log("replica %s: %s", name, problem != NULL ? problem : "in touch again");
         g_free(watcher->last_error);
         watcher->last_error = g_strdup(problem);
