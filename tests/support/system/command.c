@@ -47,11 +47,23 @@ unsigned system_reap_orphans(void)
     return count;
 }
 
+/* LeakSanitizer writes only this if its process is killed while it looks for leaks, as a plug-in's
+ * may be when its worker has died. */
+static bool is_interrupted_leak_check(const char *report)
+{
+    return g_regex_match_simple("\\A(==\\d+==Unable to get registers from thread \\d+\\.\\n)+\\z",
+                                report, 0, 0);
+}
+
 static void assert_no_sanitizer_report(void)
 {
     glob_t reports;
-    if (glob("logs/sanitizer.*", 0, NULL, &reports) == 0)
-        ck_abort_msg("%.3000s", test_read(reports.gl_pathv[0]));
+    if (glob("logs/sanitizer.*", 0, NULL, &reports) != 0)
+        return;
+    for (size_t i = 0; i < reports.gl_pathc; i++) {
+        const char *report = test_read(reports.gl_pathv[i]);
+        ck_assert_msg(is_interrupted_leak_check(report), "%.3000s", report);
+    }
     globfree(&reports);
 }
 
