@@ -109,7 +109,8 @@ static bool check_size(const preparation *p, GError **error)
         return fps_fail(
             error, FPS_INVALID,
             fps_ids_count(p->corpus.words) == 0
-                ? "the corpus has no words"
+                ? "the corpus has no words; if it holds word counts, set input.format to \"uci\" "
+                  "or \"ldac\""
                 : "no word of the corpus is left; set params.min_documents to 1, params.max_share "
                   "to 1 and params.stop_words to \"none\" to keep all");
     if (tokens > INT32_MAX || p->kept > FPS_MAX_WORDS)
