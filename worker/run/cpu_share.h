@@ -7,6 +7,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How far ahead a job must be to make way for another. This bounds how often two jobs push each
+ * other out of the CPU's caches. */
+#define FPS_CPU_MARGIN_SECONDS 0.01
+
 /* One job's claim on the worker. The caller sets the first three, and zeroes the rest. */
 struct fps_cpu_share {
     const char *owner;
@@ -14,7 +18,8 @@ struct fps_cpu_share {
     double weight; /* of the owner */
 
     struct fps_user_time *user;
-    double seconds; /* that the job has had */
+    double seconds;          /* that the job has had */
+    double ended_at_seconds; /* of its last batch, by the wall clock */
 };
 
 typedef struct fps_cpu_shares {

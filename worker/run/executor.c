@@ -8,13 +8,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/yield.h"
+#include "worker/run/anticipation.h"
 
 #include <stdatomic.h>
 
-/* How often a call looks for a job that is ahead of it, and how far ahead that must be. The margin
- * bounds how often two jobs push each other out of the CPU's caches. */
+/* How often a call looks for a job that is ahead of it, while no batch arrives. */
 #define CHECK_SECONDS 0.0005
-#define MARGIN_SECONDS 0.01
 
 struct batch {
     struct fps_cpu_share *share;
@@ -26,6 +25,7 @@ struct batch {
     GQueue paused;             /* calls */
     double ends_at_seconds;
     double (*meter)(void); /* the clock by which it is charged */
+    bool is_prompt;        /* it came soon after its job's last */
     bool failed;
     GError *error;
     GCond ended;
@@ -36,9 +36,10 @@ struct fps_executor {
     GCond work;
     GPtrArray *threads;
     GPtrArray *batches;
-    atomic_uint batch_count; /* also read without the lock */
+    atomic_uint batch_count, arrivals; /* also read without the lock */
     unsigned free_count, idle_threads;
     fps_cpu_shares shares;
+    struct fps_anticipation anticipation;
     bool stopping;
 };
 
@@ -47,6 +48,7 @@ struct call {
     fps_executor *executor;
     struct batch *batch;
     double checked_at_seconds; /* by the wall clock */
+    unsigned checked_arrivals;
     double charged_at_seconds; /* by the batch's meter */
     bool is_paused;
     GCond resumed;
@@ -58,12 +60,43 @@ static bool wants_slot(const struct batch *batch)
            (batch->started < batch->count && batch->running < batch->threads);
 }
 
+static bool is_slot_wanted(const fps_executor *executor)
+{
+    bool wanted = false;
+    for (guint i = 0; !wanted && i < executor->batches->len; i++)
+        wanted = wants_slot(executor->batches->pdata[i]);
+    return wanted;
+}
+
+/* Call before the number of free slots or the awaited job changes. It also ends an anticipation
+ * whose time is up. */
+static void charge_idle_slots(fps_executor *executor)
+{
+    if (executor->anticipation.share != NULL)
+        fps_anticipation_charge(&executor->anticipation, &executor->shares,
+                                is_slot_wanted(executor) ? executor->free_count : 0,
+                                fps_wall_seconds());
+}
+
+static void take_slot(fps_executor *executor)
+{
+    charge_idle_slots(executor);
+    executor->free_count--;
+}
+
+static void release_slot(fps_executor *executor)
+{
+    charge_idle_slots(executor);
+    executor->free_count++;
+}
+
 static struct batch *next_batch(const fps_executor *executor)
 {
     struct batch *best = NULL;
     for (guint i = 0; i < executor->batches->len; i++) {
         struct batch *batch = executor->batches->pdata[i];
         if (wants_slot(batch) &&
+            !fps_anticipation_blocks(&executor->anticipation, batch->share, executor->free_count) &&
             (best == NULL || fps_cpu_share_precedes(batch->share, best->share, 0)))
             best = batch;
     }
@@ -84,14 +117,19 @@ static bool is_yield_due(void *self)
     if (atomic_load_explicit(&executor->batch_count, memory_order_relaxed) < 2)
         return false;
     double now_seconds = fps_wall_seconds();
-    if (now_seconds - call->checked_at_seconds < CHECK_SECONDS)
+    unsigned arrivals = atomic_load_explicit(&executor->arrivals, memory_order_relaxed);
+    if (arrivals == call->checked_arrivals &&
+        now_seconds - call->checked_at_seconds < CHECK_SECONDS)
         return false;
+    call->checked_arrivals = arrivals;
     call->checked_at_seconds = now_seconds;
     double metered_seconds = call->batch->meter();
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&executor->lock);
     charge(call, metered_seconds);
+    charge_idle_slots(executor);
     const struct batch *next = executor->free_count == 0 ? next_batch(executor) : NULL;
-    return next != NULL && fps_cpu_share_precedes(next->share, call->batch->share, MARGIN_SECONDS);
+    return next != NULL &&
+           fps_cpu_share_precedes(next->share, call->batch->share, FPS_CPU_MARGIN_SECONDS);
 }
 
 static void *serve(void *data);
@@ -114,7 +152,7 @@ static void pause_call(void *self)
     g_mutex_lock(&executor->lock);
     call->is_paused = true;
     g_queue_push_tail(&call->batch->paused, call);
-    executor->free_count++;
+    release_slot(executor);
     wake_thread(executor);
     while (call->is_paused)
         g_cond_wait(&call->resumed, &executor->lock);
@@ -146,6 +184,11 @@ static void run_one(fps_executor *executor, struct batch *batch)
     if (now_seconds > batch->ends_at_seconds)
         batch->count = batch->started;
     batch->numbers[--batch->running] = number;
+    if (batch->is_prompt && batch->started == batch->count && executor->batches->len > 1) {
+        charge_idle_slots(executor);
+        fps_anticipation_begin(&executor->anticipation, batch->share,
+                               (unsigned)MIN(batch->threads, batch->count), fps_wall_seconds());
+    }
     if (batch->running == 0 && batch->started == batch->count)
         g_cond_signal(&batch->ended);
 }
@@ -154,10 +197,10 @@ static void run_one(fps_executor *executor, struct batch *batch)
  * `only`, stops when it is another batch's turn. */
 static void work(fps_executor *executor, const struct batch *only)
 {
-    executor->free_count--;
     for (struct batch *batch;
          (batch = next_batch(executor)) != NULL && (only == NULL || batch == only);) {
         struct call *paused = g_queue_pop_head(&batch->paused);
+        take_slot(executor);
         if (executor->free_count > 0)
             wake_thread(executor); /* each thread that joins in wakes the next */
         if (paused != NULL) {
@@ -166,10 +209,21 @@ static void work(fps_executor *executor, const struct batch *only)
             return;
         }
         run_one(executor, batch);
+        release_slot(executor);
     }
-    executor->free_count++;
-    if (next_batch(executor) != NULL)
+    if (only != NULL && is_slot_wanted(executor))
         wake_thread(executor);
+}
+
+static void wait_for_work(fps_executor *executor)
+{
+    double left_seconds = executor->anticipation.ends_at_seconds - fps_wall_seconds();
+    if (executor->anticipation.share != NULL && executor->free_count > 0)
+        g_cond_wait_until(&executor->work, &executor->lock,
+                          g_get_monotonic_time() + (gint64)(left_seconds * FPS_US_PER_SECOND) + 1);
+    else
+        g_cond_wait(&executor->work, &executor->lock);
+    charge_idle_slots(executor);
 }
 
 static void *serve(void *data)
@@ -178,7 +232,7 @@ static void *serve(void *data)
     g_mutex_lock(&executor->lock);
     while (!executor->stopping) {
         if (executor->free_count == 0 || next_batch(executor) == NULL) {
-            g_cond_wait(&executor->work, &executor->lock);
+            wait_for_work(executor);
             continue;
         }
         executor->idle_threads--;
@@ -230,21 +284,32 @@ bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
                           .count = request->count};
     batch.ends_at_seconds =
         request->budget_seconds > 0 ? fps_wall_seconds() + request->budget_seconds : G_MAXDOUBLE;
+    batch.is_prompt = fps_wall_seconds() - share->ended_at_seconds < FPS_ANTICIPATION_SECONDS;
     g_cond_init(&batch.ended);
     g_mutex_lock(&executor->lock);
+    charge_idle_slots(executor);
+    fps_anticipation_end(&executor->anticipation, share);
     fps_cpu_shares_wake(&executor->shares, share);
     g_ptr_array_add(executor->batches, &batch);
     executor->batch_count++;
+    executor->arrivals++;
     if (executor->free_count > 0)
         work(executor, &batch);
     while (batch.started < batch.count || batch.running > 0)
         g_cond_wait(&batch.ended, &executor->lock);
     g_ptr_array_remove(executor->batches, &batch);
     executor->batch_count--;
+    share->ended_at_seconds = fps_wall_seconds();
     g_mutex_unlock(&executor->lock);
     g_cond_clear(&batch.ended);
     request->count = batch.count;
     if (batch.failed)
         g_propagate_error(error, batch.error);
     return !batch.failed;
+}
+
+void fps_executor_forget(fps_executor *executor, const struct fps_cpu_share *share)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&executor->lock);
+    fps_anticipation_end(&executor->anticipation, share);
 }

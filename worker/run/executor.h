@@ -29,3 +29,6 @@ struct fps_executor_batch {
  * first failure stops further starts. */
 bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
                       struct fps_executor_batch *request, GError **error);
+
+/* Call before the share is freed. */
+void fps_executor_forget(fps_executor *executor, const struct fps_cpu_share *share);

@@ -183,6 +183,7 @@ void fps_session_free(fps_session *session)
 {
     fps_session_stop(session);
     g_thread_join(session->thread);
+    fps_executor_forget(session->context->executor, &session->share);
     g_hash_table_unref(session->shard_clients);
     g_free(session);
 }

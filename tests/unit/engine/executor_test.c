@@ -1,6 +1,7 @@
 /* Tests the executor, the thread pool that runs the units of all jobs on a worker. */
 #include "common/base/yield.h"
 #include "tests/support/support.h"
+#include "worker/run/anticipation.h"
 #include "worker/run/executor.h"
 
 #include <stdatomic.h>
@@ -127,6 +128,7 @@ static void *run_short_job(void *data)
         fps_executor_run(two_jobs->executor, &share,
                          &(struct fps_executor_batch){8, 0, short_unit, NULL, .threads = THREADS},
                          NULL);
+    fps_executor_forget(two_jobs->executor, &share);
     two_jobs->short_ended = true;
     return NULL;
 }
@@ -145,7 +147,7 @@ END_TEST
 
 struct endless {
     struct two_jobs jobs;
-    atomic_int computing;
+    atomic_int computing, steps;
     atomic_bool has_overlapped;
 };
 
@@ -160,6 +162,7 @@ static bool endless_unit(void *data, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED u
             endless->has_overlapped = true;
         g_usleep(200);
         endless->computing--;
+        endless->steps++;
         fps_yield();
     }
     return true;
@@ -168,7 +171,8 @@ static bool endless_unit(void *data, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED u
 static void *run_endless_job(void *data)
 {
     struct endless *endless = data;
-    fps_executor_run(endless->jobs.executor, &(struct fps_cpu_share){.owner = "ada"},
+    struct fps_cpu_share share = {.owner = "ada"};
+    fps_executor_run(endless->jobs.executor, &share,
                      &(struct fps_executor_batch){2, 0, endless_unit, endless, .threads = THREADS},
                      NULL);
     return NULL;
@@ -187,6 +191,53 @@ START_TEST(a_long_unit_gives_its_thread_up_at_a_yield_point)
 }
 END_TEST
 
+/* Each round would otherwise wait for one step of the long unit. That unit ends only if the idle
+ * slot goes back to it. */
+START_TEST(a_slot_stays_idle_between_short_rounds_and_not_for_ever)
+{
+    struct endless endless = {.jobs.executor = fps_executor_new(1)};
+    GThread *thread = g_thread_new("long", run_endless_job, &endless);
+    while (!endless.jobs.long_started)
+        g_thread_yield();
+    struct fps_cpu_share share = {.owner = "ada", .priority = 1};
+    int waits = 0;
+    for (int round = 0; round < UNITS; round++) {
+        int steps = endless.steps;
+        fps_executor_run(endless.jobs.executor, &share,
+                         &(struct fps_executor_batch){1, 0, short_unit, NULL, .threads = 1}, NULL);
+        g_usleep(300);
+        waits += endless.steps != steps;
+    }
+    endless.jobs.short_ended = true;
+    g_thread_join(thread);
+    ck_assert_int_lt(waits, UNITS * 9 / 10);
+    fps_executor_free(endless.jobs.executor);
+}
+END_TEST
+
+START_TEST(the_awaited_job_pays_for_idle_slots_until_it_has_had_its_share)
+{
+    fps_cpu_shares shares;
+    fps_cpu_shares_init(&shares, 2);
+    struct fps_cpu_share awaited = {.owner = "ada"}, other = {.owner = "bo"};
+    fps_cpu_shares_wake(&shares, &awaited);
+    fps_cpu_shares_wake(&shares, &other);
+    fps_cpu_shares_charge(&shares, &other, FPS_CPU_MARGIN_SECONDS + 0.001);
+    struct fps_anticipation anticipation = {0};
+    fps_anticipation_begin(&anticipation, &awaited, 2, 0);
+    ck_assert(fps_anticipation_blocks(&anticipation, &other, 2));
+    ck_assert(!fps_anticipation_blocks(&anticipation, &other, 3));
+    fps_anticipation_charge(&anticipation, &shares, 2, 0.001);
+    ck_assert(!fps_anticipation_blocks(&anticipation, &other, 2));
+    double before_seconds = awaited.seconds;
+    fps_anticipation_charge(&anticipation, &shares, 1, 60);
+    ck_assert_double_eq_tol(awaited.seconds - before_seconds, FPS_ANTICIPATION_SECONDS - 0.001,
+                            1e-9);
+    ck_assert_ptr_null(anticipation.share);
+    fps_cpu_shares_clear(&shares);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("executor");
@@ -195,6 +246,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_failure_stops_the_batch);
     tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
     tcase_add_test(tcase, a_long_unit_gives_its_thread_up_at_a_yield_point);
+    tcase_add_test(tcase, a_slot_stays_idle_between_short_rounds_and_not_for_ever);
+    tcase_add_test(tcase, the_awaited_job_pays_for_idle_slots_until_it_has_had_its_share);
     tcase_add_test(tcase, a_spent_budget_runs_only_a_prefix_of_the_units);
     return suite;
 }
