@@ -29,6 +29,9 @@ static const struct job {
       {"pagerank", "{\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}}"},
       {"linear", "{\"app\": \"linear\", \"input\": {\"path\": \"table.csv\"}}"},
       {"mf", "{\"app\": \"mf\", \"input\": {\"path\": \"ratings.csv\"}}"},
+      {"pagerank with short rounds",
+       "{\"app\": \"pagerank\", \"input\": {\"path\": \"small.txt\"}, \"iterations\": 400, "
+       "\"params\": {\"tolerance\": 0}}"},
 };
 
 #define AS(user, ...)                                                                              \
@@ -122,6 +125,8 @@ static void generate_inputs(void)
                    "--output", "table.csv"),
               NULL);
     bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "18", "--output", "graph.txt"),
+              NULL);
+    bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "14", "--output", "small.txt"),
               NULL);
     bench_run(ARGV("flexpsctl", "generate", "ratings", "--output", "ratings.csv"), NULL);
     bench_run(
