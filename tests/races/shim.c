@@ -130,6 +130,26 @@ WRAP(void, g_thread_pool_free, GThreadPool *threads, gboolean immediate, gboolea
     g_free(pool);
 }
 
+/* Queues between threads. Taking an item follows its push. */
+
+WRAP(void, g_async_queue_push, GAsyncQueue *queue, void *item)
+{
+    __tsan_release(item);
+    __tsan_ignore_thread_begin();
+    REAL(g_async_queue_push)(queue, item);
+    __tsan_ignore_thread_end();
+}
+
+WRAP(void *, g_async_queue_timeout_pop, GAsyncQueue *queue, guint64 timeout_us)
+{
+    __tsan_ignore_thread_begin();
+    void *item = REAL(g_async_queue_timeout_pop)(queue, timeout_us);
+    __tsan_ignore_thread_end();
+    if (item != NULL)
+        __tsan_acquire(item);
+    return item;
+}
+
 /* Counted references. Whoever drops the last one follows all who dropped theirs. */
 
 static _Thread_local GDestroyNotify clear_box;
@@ -240,6 +260,7 @@ __attribute__((constructor)) static void make_lock_of_errors(void)
     }
 
 WRAP_CACHING(const char *, g_strerror, int)
+WRAP_CACHING(const char *, g_intern_string, const char *)
 WRAP_CACHING(GQuark, g_quark_from_static_string, const char *)
 
 /* A dialer of nng's shares a count of references with its connections, and whichever is last
