@@ -31,6 +31,12 @@ static void add_job(struct job_list *list, fps_live_job *job)
     *fps_list_add(list->shares) = &job->share;
 }
 
+static fps_live_job *job_at(const struct job_list *list, size_t index)
+{
+    g_assert(index < list->jobs.count && list->jobs.at[index] != NULL);
+    return list->jobs.at[index];
+}
+
 static void clear_list(struct job_list *list)
 {
     fps_list_clear(list->jobs);
@@ -103,7 +109,7 @@ static fps_live_job *choose_pause(const struct contest *contest, const fps_live_
 {
     int64_t index = fps_fair_share_choose_pause(&contest->running.shares, &waiting->share,
                                                 g_get_monotonic_time());
-    return index >= 0 ? contest->running.jobs.at[index] : NULL;
+    return index >= 0 ? job_at(&contest->running, (size_t)index) : NULL;
 }
 
 static bool pause_one_for(const struct contest *contest, const fps_live_job *waiting)
@@ -167,7 +173,7 @@ static bool take_one_turn(struct fps_job_queue *queue, bool of_streams)
     g_autofree size_t *order = fps_fair_share_order(&contest.all.shares, &count);
     bool has_changed = false;
     for (size_t i = 0; i < count && !has_changed; i++)
-        has_changed = offer_turn(&contest, contest.all.jobs.at[order[i]]);
+        has_changed = offer_turn(&contest, job_at(&contest.all, order[i]));
     if (has_changed)
         fps_cluster_memory_count(queue->owner);
     clear_list(&contest.all);
