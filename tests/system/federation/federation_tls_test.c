@@ -70,8 +70,7 @@ static void run_to_the_end(const char *output)
     federation_await_trees(summary, EVERYONE);
 }
 
-/* The old authority is dropped at once, which closes every connection. No daemon restarts. */
-START_TEST(a_job_runs_over_tls_before_and_after_all_certificates_are_replaced)
+static struct federation start_and_run_a_job(void)
 {
     struct federation all;
     prepare();
@@ -80,6 +79,13 @@ START_TEST(a_job_runs_over_tls_before_and_after_all_certificates_are_replaced)
     for (unsigned i = 0; i < FEDERATION_SIZE; i++)
         all.sites[i] = command_start("%s", site_line(i));
     run_to_the_end("before");
+    return all;
+}
+
+/* The old authority is dropped at once, which closes every connection. No daemon restarts. */
+START_TEST(a_job_runs_over_tls_before_and_after_all_certificates_are_replaced)
+{
+    start_and_run_a_job();
     issue_all("new-ca");
     for (unsigned i = 0; i < FEDERATION_SIZE; i++)
         AWAIT(tls_cluster_connects(urls[i], "ada-tls"));
@@ -89,13 +95,7 @@ END_TEST
 
 START_TEST(a_replica_disconnects_a_revoked_site)
 {
-    struct federation all;
-    prepare();
-    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        start_replica(&all, i);
-    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        all.sites[i] = command_start("%s", site_line(i));
-    run_to_the_end("before");
+    struct federation all = start_and_run_a_job();
     command_run(0, "flexpsctl tls revoke ca s0-tls");
     command_run(0, "!cp ca/crl.pem r0-tls");
     command_await_text(all.replicas[0], "whose certificate is revoked");
