@@ -1,4 +1,4 @@
-/* Monotonic and CPU clocks. Only shells read them: a core is passed the time. */
+/* Monotonic, calendar and CPU clocks. Only shells read them: a core is passed the time. */
 #pragma once
 
 #include <stdint.h>
@@ -23,6 +23,14 @@ static inline double fps_clock_seconds(clockid_t clock)
 static inline double fps_wall_seconds(void)
 {
     return fps_clock_seconds(CLOCK_MONOTONIC);
+}
+
+/* Whole seconds since 1970; may step back. */
+static inline int64_t fps_now_unix(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec;
 }
 
 /* CPU time that the calling thread has used. */

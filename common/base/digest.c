@@ -2,11 +2,15 @@
 
 #include <string.h>
 
-void fps_hasher_start(struct fps_hasher *hasher)
+void fps_sodium_start(void)
 {
-    /* The first call picks the fastest BLAKE2b for this CPU; later ones only take a lock. */
     if (sodium_init() < 0)
         g_error("libsodium cannot start");
+}
+
+void fps_hasher_start(struct fps_hasher *hasher)
+{
+    fps_sodium_start();
     crypto_generichash_init(&hasher->state, NULL, 0, FPS_DIGEST_BYTES);
 }
 

@@ -21,6 +21,10 @@ struct fps_hasher {
     crypto_generichash_state state;
 };
 
+/* Call before using libsodium. The first call picks the fastest code for this CPU; later ones only
+ * take a lock. */
+void fps_sodium_start(void);
+
 void fps_hasher_start(struct fps_hasher *hasher);
 void fps_hasher_add(struct fps_hasher *hasher, const void *data, size_t size_bytes);
 struct fps_digest fps_hasher_finish(struct fps_hasher *hasher);

@@ -1,5 +1,6 @@
 /* flexpsctl tls init, tls issue and tls revoke. */
 #include "proto/tls/tls.h"
+#include "common/base/clock.h"
 #include "ctl/commands/commands.h"
 #include "ctl/options.h"
 #include "ctl/ui/print.h"
@@ -17,7 +18,7 @@ static bool set_dates(const fps_ctl *ctl, uint64_t days, struct fps_tls_request 
 {
     if (!fps_option_count("days", ctl->options.days, 1, MAX_DAYS, &days, error))
         return false;
-    int64_t now_unix = g_get_real_time() / G_USEC_PER_SEC;
+    int64_t now_unix = fps_now_unix();
     request->from_unix = now_unix - DAY_SECONDS;
     request->until_unix = now_unix + (int64_t)days * DAY_SECONDS;
     return true;

@@ -5,6 +5,8 @@
  *     flexps-secrets CIPHERTEXT       to the tasks, last */
 #include "ctl/launch/sealing.h"
 
+#include "common/base/digest.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,15 +43,9 @@ static bool decode(const char *text, uint8_t *data, size_t size_bytes)
            got == size_bytes;
 }
 
-static void start_sodium(void)
-{
-    if (sodium_init() < 0)
-        g_error("cannot start libsodium");
-}
-
 char *fps_sealing_pair_make(struct fps_sealing_pair *pair)
 {
-    start_sodium();
+    fps_sodium_start();
     crypto_box_keypair(pair->public_key.bytes, pair->secret_key);
     return key_line(&pair->public_key);
 }
@@ -83,7 +79,7 @@ static void append_secrets(GString *text, const uint8_t *key, const char *secret
 char *fps_seal(const char *secrets, const struct fps_sealing_key *keys, size_t count,
                GError **error)
 {
-    start_sodium();
+    fps_sodium_start();
     uint8_t key[KEY_BYTES];
     crypto_secretbox_keygen(key);
     GString *text = g_string_new(NULL);

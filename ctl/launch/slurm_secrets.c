@@ -1,5 +1,6 @@
 /* The tokens and certificates of one run. They reach the nodes sealed, through srun's stdin, so
  * they are in no argument, environment or shared folder. */
+#include "common/base/clock.h"
 #include "ctl/launch/slurm.h"
 
 #include "proto/tls/tls.h"
@@ -21,7 +22,7 @@ static const char *const worker_files[] = {"worker/" FPS_TLS_AUTHORITY,
 
 static bool make_certificates(const fps_tmpdir *folder, GError **error)
 {
-    int64_t now_unix = g_get_real_time() / G_USEC_PER_SEC;
+    int64_t now_unix = fps_now_unix();
     g_autofree char *authority = fps_tmpdir_path(folder, "authority");
     struct fps_tls_request request = {authority, .from_unix = now_unix - DAY_SECONDS,
                                       .until_unix = now_unix + (int64_t)VALID_DAYS * DAY_SECONDS};

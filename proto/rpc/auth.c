@@ -175,8 +175,7 @@ bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b)
 struct fps_digest fps_auth_nonce(void)
 {
     struct fps_digest nonce;
-    if (sodium_init() < 0)
-        g_error("libsodium cannot start");
+    fps_sodium_start();
     randombytes_buf(nonce.bytes, sizeof nonce.bytes);
     return nonce;
 }

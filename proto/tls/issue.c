@@ -1,5 +1,6 @@
 /* Makes a certificate authority and the certificates that it signs, all with keys on the curve
  * P-256. */
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "proto/tls/tls_private.h"
 
@@ -177,7 +178,7 @@ static bool check_authority(const char *folder, const X509 *certificate, GError 
     if (!g_regex_match_simple("^/O=flexps/CN=authority \\w+$", name, 0, 0))
         return fps_fail(error, FPS_INVALID, "%s is not an authority from flexpsctl tls init",
                         folder);
-    return fps_tls_end_unix(certificate) > g_get_real_time() / G_USEC_PER_SEC ||
+    return fps_tls_end_unix(certificate) > fps_now_unix() ||
            fps_fail(error, FPS_INVALID, "the authority in %s has expired; make a new one", folder);
 }
 

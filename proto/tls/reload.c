@@ -1,31 +1,25 @@
 /* Keeps each certificate folder that the process uses loaded, and loads it again when its files
  * change. Contents are compared, since a copy can keep a file's size and time. */
 #include "common/base/clock.h"
+#include "common/base/digest.h"
 #include "common/base/log.h"
 #include "proto/tls/tls_private.h"
-
-#include <sodium.h>
-#include <string.h>
 
 enum {
     RETRY_SECONDS = 60 /* for unusable files that have not changed: they may not be valid yet */
 };
 
-struct fingerprint {
-    uint8_t bytes[crypto_generichash_BYTES];
-};
-
 struct failure {
     GError *error; /* or NULL */
-    struct fingerprint fingerprint;
+    struct fps_digest fingerprint;
     int64_t retry_us;
 };
 
 struct loaded_side {
-    fps_tls *tls;                   /* from the last files that were usable, or NULL */
-    struct fingerprint fingerprint; /* of those files */
-    char *problem;                  /* with the files that are there now, once it is logged */
-    struct failure failure;         /* of the last files that were unusable */
+    fps_tls *tls;                  /* from the last files that were usable, or NULL */
+    struct fps_digest fingerprint; /* of those files */
+    char *problem;                 /* with the files that are there now, once it is logged */
+    struct failure failure;        /* of the last files that were unusable */
 };
 
 struct loaded_folder {
@@ -49,47 +43,34 @@ static struct loaded_folder *find_folder(const char *folder)
     return loaded;
 }
 
-static struct fingerprint fingerprint_of(const fps_tls_files *files)
+static struct fps_digest fingerprint_of(const fps_tls_files *files)
 {
     const struct fps_tls_file *all[] = {&files->authorities, &files->certificate, &files->key};
-    struct fingerprint fingerprint;
-    crypto_generichash_state state;
-    crypto_generichash_init(&state, NULL, 0, sizeof fingerprint.bytes);
+    struct fps_hasher hasher;
+    fps_hasher_start(&hasher);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++) /* each with its terminating NUL */
-        crypto_generichash_update(&state, (const uint8_t *)all[i]->text, all[i]->size_bytes + 1);
+        fps_hasher_add(&hasher, all[i]->text, all[i]->size_bytes + 1);
     if (files->revoked.text != NULL)
-        crypto_generichash_update(&state, (const uint8_t *)files->revoked.text,
-                                  files->revoked.size_bytes + 1);
-    crypto_generichash_final(&state, fingerprint.bytes, sizeof fingerprint.bytes);
-    return fingerprint;
-}
-
-static int64_t now_unix(void)
-{
-    return g_get_real_time() / G_USEC_PER_SEC;
+        fps_hasher_add(&hasher, files->revoked.text, files->revoked.size_bytes + 1);
+    return fps_hasher_finish(&hasher);
 }
 
 static bool is_valid(const fps_tls *tls)
 {
-    return tls != NULL && tls->expiry.at_unix > now_unix();
+    return tls != NULL && tls->expiry.at_unix > fps_now_unix();
 }
 
-static bool is_same(const struct fingerprint *one, const struct fingerprint *other)
+static bool has_failed(const struct failure *failure, const struct fps_digest *fingerprint)
 {
-    return memcmp(one, other, sizeof *one) == 0;
-}
-
-static bool has_failed(const struct failure *failure, const struct fingerprint *fingerprint)
-{
-    return failure->error != NULL && is_same(&failure->fingerprint, fingerprint) &&
+    return failure->error != NULL && fps_digest_equal(&failure->fingerprint, fingerprint) &&
            g_get_monotonic_time() < failure->retry_us;
 }
 
 static bool refresh(struct loaded_side *loaded, const char *folder, const fps_tls_files *files,
                     enum fps_tls_side side, GError **error)
 {
-    struct fingerprint fingerprint = fingerprint_of(files);
-    if (is_valid(loaded->tls) && is_same(&fingerprint, &loaded->fingerprint))
+    struct fps_digest fingerprint = fingerprint_of(files);
+    if (is_valid(loaded->tls) && fps_digest_equal(&fingerprint, &loaded->fingerprint))
         return true;
     struct failure *failure = &loaded->failure;
     fps_tls *tls = NULL;
@@ -143,9 +124,9 @@ static void log_problem_once(struct loaded_folder *loaded, enum fps_tls_side sid
 
 static void warn_if_due(struct loaded_folder *loaded, const char *folder, const fps_tls *tls)
 {
-    if (muted || !fps_tls_reminder_is_due(&loaded->reminder, tls->expiry, now_unix()))
+    if (muted || !fps_tls_reminder_is_due(&loaded->reminder, tls->expiry, fps_now_unix()))
         return;
-    g_autofree char *text = fps_tls_expiry_text(tls->expiry, now_unix());
+    g_autofree char *text = fps_tls_expiry_text(tls->expiry, fps_now_unix());
     fps_log("the certificate in %s %s; %s", folder, text, fps_tls_expiry_advice(tls->expiry));
 }
 
@@ -183,5 +164,5 @@ void fps_tls_mute_warnings(void)
 json_t *fps_tls_listener_json(const char *folder)
 {
     g_autoptr(fps_tls) tls = folder != NULL ? fps_tls_for_listener(folder) : NULL;
-    return tls != NULL ? fps_tls_expiry_json(tls->expiry, now_unix()) : json_null();
+    return tls != NULL ? fps_tls_expiry_json(tls->expiry, fps_now_unix()) : json_null();
 }

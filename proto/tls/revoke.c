@@ -1,4 +1,5 @@
 /* Adds a certificate to its authority's revocation list, an X.509 CRL as in RFC 5280. */
+#include "common/base/clock.h"
 #include "proto/tls/tls_private.h"
 
 #include <fcntl.h>
@@ -65,7 +66,7 @@ static void sign(X509_CRL *crl, const fps_tls_authority *authority)
 /* The lists of other authorities stay as they are. */
 static void add_to_own_list(fps_tls_authority *authority, X509 *certificate)
 {
-    g_autoptr(ASN1_TIME) now = new_time(g_get_real_time() / G_USEC_PER_SEC);
+    g_autoptr(ASN1_TIME) now = new_time(fps_now_unix());
     X509_CRL *crl = new_crl(authority->certificate, now);
     for (guint i = authority->crls->len; i-- > 0;) {
         if (fps_tls_crl_is_from(authority->crls->pdata[i], authority->certificate)) {

@@ -108,9 +108,8 @@ static void verify(void *self, fps_request *request)
     bool repair = ((const struct fps_verify_request *)request->body)->repair;
     g_autoptr(GMutexLocker) locker = repair ? g_mutex_locker_new(&service->repair_lock) : NULL;
     json_t *result = run_pass(service, (struct fps_verification){.repair = repair}, false);
-    g_autofree char *json = result != NULL ? fps_json_line(result) : NULL;
-    if (json != NULL)
-        fps_request_reply(request, &(struct fps_json_reply){json});
+    if (result != NULL)
+        fps_request_reply_json(request, result);
     else
         fps_request_refuse(request, FPS_UNREACHABLE, "it is stopping");
 }

@@ -1,5 +1,6 @@
 #include "ctl/commands/doctor/checks.h"
 
+#include "common/base/clock.h"
 #include "common/os/machine.h"
 #include "ctl/options.h"
 #include "proto/net/address.h"
@@ -46,8 +47,7 @@ bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char 
                                       "the certificate in %s is revoked", folder);
     g_autofree char *key = g_build_filename(folder, FPS_TLS_KEY, NULL);
     check_permissions(subject, "certificate", key);
-    g_autoptr(json_t) expiry =
-        fps_tls_expiry_json(fps_tls_expiry(tls), g_get_real_time() / G_USEC_PER_SEC);
+    g_autoptr(json_t) expiry = fps_tls_expiry_json(fps_tls_expiry(tls), fps_now_unix());
     fps_doctor_check_expiry(subject, "it", expiry);
     return true;
 }
